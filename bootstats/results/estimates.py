@@ -13,7 +13,7 @@ from bootstats.inference import joint
 from bootstats.resampling import IntervalName
 from bootstats.results import algebra, diagnostics, reshaping
 from bootstats.results.findings import Confidence, Findings
-from bootstats.results.plots.plot import Kind, Plot
+from bootstats.results.plots.plotted import Plotted
 from bootstats.results.tables.packages import Tabulated
 from bootstats.results.tables.summaries import column_heading, summarise
 from bootstats.results.tables.summary import Summary
@@ -30,7 +30,7 @@ def _operator(function: np.ufunc, flipped: bool = False) -> Callable[..., "Estim
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimates(Tabulated):
+class Estimates(Tabulated, Plotted):
     """M labelled quantities and their B draws.
 
     They come from `simulate`, `marginal_effect`, `apply`, selection and arithmetic, never from
@@ -150,51 +150,6 @@ class Estimates(Tabulated):
     ) -> Summary:
         """A table to print, with `as_html`, `as_latex` and `as_csv`. Options as in `conf_int`."""
         return summarise(self._findings, Confidence(alpha, method, simultaneous))
-
-    def plot(
-        self,
-        kind: Kind | None = None,
-        *,
-        alpha: float = 0.05,
-        method: IntervalName | None = None,
-        simultaneous: bool = False,
-        ax: Any = None,
-    ) -> Any:
-        """Draw the quantities, and return the Axes, or an array of them for several panels.
-
-        The first variable that varies goes on x, the next makes groups, and the rest panels.
-
-        Parameters
-        ----------
-        kind : str, optional
-            "bands" along a continuous variable and "points" for a discrete one, by default;
-            "regions" for bands with Johnson-Neyman regions; "density" of the draws, the default
-            for coefficients and single quantities; "intervals" beside the fit's own;
-            "convergence" of the limits.
-        alpha, method, simultaneous
-            As in `conf_int`.
-        ax : Axes or sequence of Axes, optional
-            Where to draw, one for each panel.
-
-        Examples
-        --------
-        >>> ax = boot.simulate({"poverty": range(9, 21), "urban": Quantile(0.15, 0.85)}).plot()
-        """
-        return self._draw(kind, Confidence(alpha, method, simultaneous), ax)
-
-    def _draw(self, kind: Kind | None, asked: Confidence, ax: Any) -> Any:
-        return Plot.of(self._findings, kind, asked).draw(ax)
-
-    def plot_data(
-        self,
-        kind: Kind | None = None,
-        *,
-        alpha: float = 0.05,
-        method: IntervalName | None = None,
-        simultaneous: bool = False,
-    ) -> pd.DataFrame:
-        """The numbers behind `plot`, as a tidy DataFrame for seaborn or plotnine."""
-        return Plot.of(self._findings, kind, Confidence(alpha, method, simultaneous)).data()
 
     def first_difference(
         self, variable: Hashable, start: Any = None, end: Any = None
