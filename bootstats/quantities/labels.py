@@ -230,7 +230,7 @@ def _endpoints(
             f"{label_text(values[0])}. Quantile levels that tie are merged: choose levels further "
             "apart, or list the values."
         )
-    ordered = column.dtype.kind in "biuf" and not against_first
+    ordered = column.dtype.kind in "biuf" and start is None and not against_first
     if start is None:
         start = min(values) if ordered else values[0]
     start = column[_matches(column, start)].iloc[0]

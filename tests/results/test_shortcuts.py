@@ -100,3 +100,14 @@ def test_slips_name_the_right_argument(fit):
     for wrong, right in {"seed": "rng", "R": "n_resamples", "reps": "n_resamples"}.items():
         with pytest.raises(TypeError, match=f"Use {right}="):
             fit.bootstrap(**{wrong: 1})
+
+
+@pytest.mark.parametrize("term", ["C(step)", "step"])
+def test_start_alone_gives_every_other_value_against_it(data, term):
+    data["step"] = data.g.map({"a": 1, "b": 2, "c": 4})
+    fit = smf.ols(f"y ~ {term}", data).fit()
+    sim = fit.bootstrap(n_resamples=99, rng=1).simulate({"step": [1, 2, 4]})
+    low, middle, high = fit.predict({"step": [1, 2, 4]})
+    change = sim.first_difference("step", start=2).params
+    assert change.to_dict() == pytest.approx({"1 vs 2": low - middle, "4 vs 2": high - middle})
+    assert_allclose(sim.first_difference("step").params, high - low)
