@@ -1,7 +1,7 @@
 """All that we keep of a fit. A reader for any library returns one of these."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from bootstats.adapters.design.design import Design
 from bootstats.adapters.design.product_search import find_products
 from bootstats.adapters.design.products import Product
+from bootstats.adapters.fixed_effects import FixedEffect, find_fixed_effects
 from bootstats.adapters.statsmodels.estimator import Estimator
 from bootstats.core import Array
 from bootstats.models.base import Model, Regression
@@ -30,6 +31,12 @@ class Description:
     kind: str  # "OLS", "GLM (Poisson, log)"
     outcome: str
     notes: tuple[str, ...] = ()
+    # Fixed effects that have no coefficients, and how many levels each has.
+    absorbed: Mapping[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def fixed_effects(self) -> list[FixedEffect]:
+        return [FixedEffect(*each, np.zeros(0, int)) for each in self.absorbed.items()]
 
     def in_full(self) -> "FullDescription":
         raise ValueError(
@@ -54,6 +61,17 @@ class FullDescription(Description):
 
     def in_full(self) -> "FullDescription":
         return self
+
+    @cached_property
+    def fixed_effects(self) -> list[FixedEffect]:
+        design, model = self.design, self.model
+        found = find_fixed_effects(design.blocks(), design.exog, model.units.clusters)
+        if found:  # equations x columns: the parameter of each, or -1 where an equation lacks it
+            counted = np.arange(1.0, len(model.params) + 1)[None]
+            places = model.predictor.coefficients(counted)[:, 0].round().astype(int) - 1
+            parts = ((effect, places[:, effect.positions]) for effect in found)
+            found = [replace(e, positions=at[(at >= 0).all(axis=1)].ravel()) for e, at in parts]
+        return [*super().fixed_effects, *found]
 
     @property
     def sizes(self) -> Array | None:

@@ -15,8 +15,9 @@ from bootstats.adapters.design.held import Held
 from bootstats.adapters.design.recipe import Columns, Factor, Recipe, Term
 from bootstats.adapters.design.rows import CHANGED, Rows
 from bootstats.adapters.design.steps import has_steps
+from bootstats.adapters.design.terms import Block, Category, dummy_blocks
 from bootstats.adapters.design.verify import ROUNDING, check_rowwise, differing, reproduces
-from bootstats.core import Array, listing, unknown
+from bootstats.core import Array, Groups, listing, unknown
 
 _CHUNK = 1_000_000  # cells of the design that are rebuilt at a time
 SINGLE_ROUNDING = 1e-4  # relative, where the fit computed its terms in single precision
@@ -82,6 +83,37 @@ class Design:
             return []
         levels = self.levels.items()
         return [f"{n} = {listing([v])}" for n, values in levels for v in values if v not in seen[n]]
+
+    def blocks(self) -> list[Block]:
+        """The columns, term by term. Where the formula cannot be read, each stands alone."""
+        try:
+            blocks = [] if self._formula is None else self._factor_blocks()
+        except ValueError:  # simulate() explains
+            blocks = []
+
+        def rest() -> list[int]:
+            taken = {j for block in blocks for j in block.columns.tolist()}
+            return [j for j in range(len(self.columns)) if j not in taken]
+
+        names = list(map(str, self.columns))
+        blocks += dummy_blocks(self.exog, names, rest())
+        return blocks + [Block(np.array([j]), (), (names[j],)) for j in rest()]
+
+    def _factor_blocks(self) -> list[Block]:
+        recipe, blocks = self._recipe, []
+        names = {f: ", ".join(map(str, f.variables)) or f.code for f in recipe.factors}
+        categories = {
+            f: Category(names[f], f.levels, Groups.of(f.encode(self._inputs(f, self._raw))))
+            for f in recipe.factors
+            if f.levels is not None
+        }
+        term = np.repeat(np.arange(len(recipe.spans)), [width for _, width in recipe.spans])
+        term = term if recipe.kept is None else term[[j for j in recipe.kept if j < len(term)]]
+        for i, (factors, _) in enumerate(recipe.spans):
+            if (own := tuple(categories[f] for f in factors if f in categories)) and i in term:
+                numeric = tuple(names[f] for f in factors if f not in categories)
+                blocks.append(Block(np.flatnonzero(term == i), own, numeric))
+        return blocks
 
     def variable(self, name: Hashable) -> pd.Series:
         """A column of `data`, provided that a scenario can set it."""

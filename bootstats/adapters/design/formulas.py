@@ -27,6 +27,8 @@ from bootstats.adapters.design.recipe import Columns, Factor, Recipe, Term
 
 LIBRARIES = ("numpy", "scipy", "pandas", "math", "patsy", "formulaic")
 
+Parts = tuple[list[Factor], list[Term], list[tuple[list[Factor], int]]]
+
 
 class Formula:
     """A fitted formula, which is read on first use and always survives pickling.
@@ -144,9 +146,9 @@ def _read(
     plain: Sequence[Hashable],
 ) -> Recipe:
     if isinstance(spec, patsy.DesignInfo):
-        factors, terms = _read_patsy(spec, names)
+        factors, terms, spans = _read_patsy(spec, names)
     else:
-        factors, terms = _read_formulaic(spec, names, scope)
+        factors, terms, spans = _read_formulaic(spec, names, scope)
     built = list(spec.column_names)
     kept = None if built == columns else [built.index(column) for column in columns]
     if plain:
@@ -154,10 +156,10 @@ def _read(
         factors, terms = factors + more, terms + [Term([(each, slice(None))]) for each in more]
         kept = kept and [*kept, *range(len(built), len(built) + len(plain))]
     guessed = not all(isinstance(value, ModuleType) for value in scope.values())
-    return Recipe(factors, terms, kept, guessed)
+    return Recipe(factors, terms, kept, guessed, spans)
 
 
-def _read_patsy(spec: Any, names: Collection[Hashable]) -> tuple[list[Factor], list[Term]]:
+def _read_patsy(spec: Any, names: Collection[Hashable]) -> Parts:
     factors = {}
     for key in dict.fromkeys(key for term in spec.terms for key in term.factors):
         info = spec.factor_infos[key]
@@ -178,12 +180,13 @@ def _read_patsy(spec: Any, names: Collection[Hashable]) -> tuple[list[Factor], l
     for subterm in chain(*spec.term_codings.values()):
         coding = {key: contrast.matrix for key, contrast in subterm.contrast_matrices.items()}
         terms.append(Term([(factors[k], coding.get(k, slice(None))) for k in subterm.factors]))
-    return list(factors.values()), terms
+    spans = [
+        ([factors[k] for k in t.factors], s.stop - s.start) for t, s in spec.term_slices.items()
+    ]
+    return list(factors.values()), terms, spans
 
 
-def _read_formulaic(
-    spec: Any, names: Collection[Hashable], scope: dict[str, Any]
-) -> tuple[list[Factor], list[Term]]:
+def _read_formulaic(spec: Any, names: Collection[Hashable], scope: dict[str, Any]) -> Parts:
     state = copy.deepcopy(spec.transform_state)
     scope = {name: _snapshot(value) for name, value in scope.items()}
     factors: dict[str, Factor] = {}
@@ -205,7 +208,11 @@ def _read_formulaic(
         for entry in spec.structure
         for term in entry.scoped_terms
     ]
-    return list(factors.values()), terms
+    spans = [
+        ([factors[f.expr] for f in entry.term.factors if f.expr in factors], len(entry.columns))
+        for entry in spec.structure
+    ]
+    return list(factors.values()), terms, spans
 
 
 def _snapshot(value: Any) -> Any:

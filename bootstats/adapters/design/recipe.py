@@ -120,6 +120,7 @@ class Recipe:
     terms: list[Term]
     kept: list[int] | None = None
     guessed: bool = False  # whether names were looked up anew, and may have changed meaning
+    spans: Sequence[tuple[list[Factor], int]] = ()  # the formula's terms, and their widths
 
     @property
     def variables(self) -> list[Hashable]:
