@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootstats.core import distinct
+from bootstats.core import distinct, listing
 from bootstats.quantities import Labels, Sample
 from bootstats.quantities.labels import versus
 from bootstats.quantities.simulation import wording
 from bootstats.quantities.simulation.request import Request
 from bootstats.quantities.simulation.shorthands import seen_levels
 from bootstats.quantities.simulation.simulate import simulate
+from bootstats.quantities.simulation.slopes import step_terms
 from bootstats.results import algebra
 from bootstats.results.findings import Findings
 
@@ -40,14 +41,9 @@ def marginal_effect(variable: Hashable, request: Request, source: Sample) -> Fin
 
 def marginal_effects(variables: list[Any] | None, request: Request, source: Sample) -> Findings:
     """One table, with the variable and the contrast on each row."""
+    notes: tuple[str, ...] = ()
     if variables is None:
-        given = request.scenarios if isinstance(request.scenarios, Mapping) else {}
-        built = {product.name for product in source.products(source.fit)}
-        variables = [name for name in source.fit.design.data if name not in built]
-        # A factor that at= holds has no contrasts left.
-        variables = [
-            name for name in variables if not (name in given and seen_levels(source, name))
-        ]
+        variables, notes = _every_variable(request, source)
     if not variables or len(set(variables)) < len(variables):
         raise ValueError(f"Name at least one variable, and each once; got {variables!r:.80}.")
     effects = {name: marginal_effect(name, request, source) for name in variables}
@@ -63,12 +59,37 @@ def marginal_effects(variables: list[Any] | None, request: Request, source: Samp
         tables.append(pd.concat([first, keys], axis=1))
     keys = pd.concat([table.set_axis(distinct(list(table)), axis=1) for table in tables])
     outcome = wording.label(request, source.fit, expected="")
+    joined = algebra.concatenated(effects, keyed=False)
     return replace(
-        algebra.concatenated(effects, keyed=False),
+        joined,
+        notes=notes + joined.notes,
         labels=Labels.grid(keys, ""),
         label=f"marginal effects on {outcome}",
         no_effect=0.0,
     )
+
+
+def _every_variable(request: Request, source: Sample) -> tuple[list[Any], tuple[str, ...]]:
+    """Those that have a slope or contrasts, and a note on the others."""
+    fitted, products = source.fit, source.products(source.fit)
+    given = request.scenarios if isinstance(request.scenarios, Mapping) else {}
+    variables, skipped = [], []
+    for name in fitted.design.data:
+        if name in (product.name for product in products):
+            continue
+        try:
+            levels = seen_levels(source, name)
+        except ValueError:  # a lag or the like, which no scenario can set
+            skipped.append(name)
+            continue
+        if not levels and step_terms(fitted, name, products):
+            skipped.append(name)
+        elif not (levels and name in given):  # a factor that at= holds has no contrasts left
+            variables.append(name)
+    if not variables or not skipped:
+        return variables or skipped, ()  # asking for those says why they have no effect
+    note = f"There is no slope in {listing(skipped)}, which the formula steps, lags or ranks."
+    return variables, (note,)
 
 
 def contrast_levels(source: Sample, variable: Hashable) -> list[Any] | None:

@@ -111,3 +111,13 @@ def test_start_alone_gives_every_other_value_against_it(data, term):
     change = sim.first_difference("step", start=2).params
     assert change.to_dict() == pytest.approx({"1 vs 2": low - middle, "4 vs 2": high - middle})
     assert_allclose(sim.first_difference("step").params, high - low)
+
+
+@pytest.mark.parametrize("term", ["I(z > 0.5)", "z + I(z > 0.5)", "z.shift(1)"])
+def test_a_table_names_the_variables_that_have_no_slope(data, term):
+    boot = run(f"y ~ x + {term}", data)
+    table = boot.marginal_effect()
+    assert table.params.to_dict() == pytest.approx({("x", "slope"): boot.params["x"]})
+    assert "There is no slope in 'z" in str(table.summary())
+    with pytest.raises(ValueError, match=r"no slope there|whole column"):
+        run(f"y ~ {term}", data).marginal_effect()
