@@ -94,20 +94,22 @@ def bootstrap(
         for a clustered linear model, "block" for a HAC fit, "trials" for a small table of counts,
         and otherwise "case".
     n_resamples : int, optional
-        By default 9,999, or 999 for QuantReg and where each replicate is a refit.
+        By default 9,999, or 999 for QuantReg and where each replicate is a refit. At most
+        10,000,000.
     cluster : str, array or Series, or a list of two, optional
-        Resample clusters instead of rows.
-    strata : str, array or Series, optional
+        Resample clusters instead of rows. A string names a column of the data.
+    strata : str, array or Series, or a list of two, optional
         Resample within these groups.
     statistic : function, optional
         Bootstrap this function of each refitted result, instead of the coefficients. With data,
         it gets each resample, and returns a number, or a list, dict or Series of them.
     rng : int or Generator, optional
         Anything that `np.random.default_rng` takes. The summary shows the seed either way.
+        NumPy's global random state is untouched.
     n_jobs : int, optional
         Workers, which never change the draws. By default all cores, or one inside a parallel loop.
     progress : bool, optional
-        By default, a bar appears after two seconds.
+        By default, a bar appears after two seconds, in a terminal or a notebook.
 
     Returns
     -------
@@ -209,6 +211,11 @@ def pool(results: Iterable[BootstrapResults]) -> BootstrapResults:
     ----------
     results : iterable of BootstrapResults
         Of one model, method and number of draws.
+
+    Returns
+    -------
+    BootstrapResults
+        Whose errors and default intervals follow Rubin's rules.
 
     Examples
     --------

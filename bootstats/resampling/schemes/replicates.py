@@ -15,8 +15,9 @@ from bootstats.resampling.variance import IntervalName, VarianceRule
 
 @dataclass(frozen=True, eq=False)
 class Replicates(Scheme):
-    """The replicate weights of a survey file: jackknife, BRR, Fay, successive differences or
-    bootstrap. Fit the model with the file's main weights.
+    """A survey file's replicate weights: jackknife, BRR, Fay, successive differences or bootstrap.
+
+    Fit the model with the file's main weights.
 
     Parameters
     ----------
