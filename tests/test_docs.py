@@ -32,15 +32,22 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     assert any(name in vars(module) for name in ("fit", "boot"))
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
-def test_the_reference_names_everything_public():
+def test_the_reference_links_every_public_name_to_its_source():
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    names = set(bootstats.__all__)
-    for kind in (bootstats.BootstrapResults, bootstats.TTest, bootstats.BinnedEffects):
-        names |= {name for name in dir(kind) if not name.startswith("_")}
-    assert [name for name in sorted(names) if f"`{name}" not in reference] == []
+    listed = dict(re.findall(r"(?m)^- \[`(\w+)`\]\(\.\./(.+)\.py\)$", reference))
+    for name in bootstats.__all__:
+        assert listed[name].replace("/", ".") == getattr(bootstats, name).__module__
