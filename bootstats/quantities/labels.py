@@ -2,8 +2,8 @@
 
 import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,41 @@ from pandas.api.types import is_scalar
 
 from bootstats.core import Array, listing, unknown
 from bootstats.core.text import SHORT, distinct, distinct_labels, flat_labels, label_text
+
+
+class Origin(NamedTuple):
+    """Where a row came from, which its label may no longer tell."""
+
+    label: Hashable  # as first given, such as the fit's name for a coefficient
+    name: Hashable  # within its group
+    group: Hashable = None  # its key in `concat`
+
+
+class Alias(NamedTuple):
+    """What the data call a renamed scenario variable and, by their new names, its levels."""
+
+    variable: Hashable
+    levels: Mapping[Any, Any]
+
+
+class Event(NamedTuple):
+    """An event study's period of reference, and its first period under treatment."""
+
+    reference: Any
+    start: Any
+    periods: tuple[Any, ...]  # from the earliest
+
+    @staticmethod
+    def shared(events: Sequence["Event | None"]) -> "Event | None":
+        """The event of several studies, if they agree on its reference and its start."""
+        first, *rest = events
+        if first is None or any(each is None or each[:2] != first[:2] for each in rest):
+            return None
+        periods = {period for each in events if each for period in each.periods}
+        return first._replace(periods=tuple(sorted(periods))) if periods > {*first.periods} else first
+
+    def order(self, periods: pd.Series) -> Array:
+        return pd.Index(self.periods).get_indexer(periods)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +57,9 @@ class Labels:
     is_grid: bool = False  # the index is made of the keys
     written: Array | None = None  # what arithmetic has made of each row, such as "1 - x"
     is_written: bool = False  # the index is made of those
+    traced: tuple[Origin, ...] | None = None  # after joining or renaming
+    aliases: Mapping[Hashable, Alias] = field(default_factory=dict)
+    event: Event | None = None  # the first key then holds the periods
 
     @classmethod
     def named(cls, names: Sequence[Hashable] | pd.Index) -> "Labels":
@@ -46,12 +84,27 @@ class Labels:
                 names = [name for name, each in parts.items() for _ in range(len(each))]
                 keys[distinct([*keys, "group"])[-1]] = names
             if not keys.duplicated().any():
-                return cls.grid(keys, "")
-        if not keyed:
-            return cls.named(distinct([name for each in parts.values() for name in each.names]))
-        if all(len(each) == 1 for each in parts.values()):
-            return cls.named(list(parts))
-        return cls.named([f"{key}: {name}" for key, each in parts.items() for name in each.names])
+                event = Event.shared([each.event for each in parts.values()])
+                return replace(first.regridded(keys), event=event)
+        rows = [
+            (key, name, origin)
+            for key, each in parts.items()
+            for name, origin in zip(each.names, each.origins, strict=True)
+        ]
+        if keyed and len(rows) > len(parts):
+            labels: list[Any] = [f"{key}: {name}" for key, name, _ in rows]
+            traced = [
+                Origin(origin.label, origin.name if origin.group is None else name, key)
+                for key, name, origin in rows
+            ]
+        else:
+            labels = list(parts) if keyed else distinct([name for _, name, _ in rows])
+            traced = [Origin(None, label) for label in labels]  # each was picked by hand
+        return replace(cls.named(labels), traced=tuple(traced))
+
+    def regridded(self, keys: pd.DataFrame, alone: str = "") -> "Labels":
+        """Another grid of the same variables."""
+        return replace(Labels.grid(keys, alone), aliases=self.aliases)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -60,6 +113,16 @@ class Labels:
     def names(self) -> list[str]:
         """The labels as text, no two alike: a frame of scenarios may repeat its index."""
         return list(map(str, distinct([*flat_labels(self.index)])))
+
+    @property
+    def origins(self) -> tuple[Origin, ...]:
+        if self.traced is not None:
+            return self.traced
+        plain = self.index.nlevels > 1 and not self.keys.shape[1]  # such as (equation, term)
+        return tuple(map(Origin, self.index, self.index if plain else self.names))
+
+    def alias(self, name: Hashable) -> Alias:
+        return self.aliases.get(name, Alias(name, {}))
 
     @property
     def varying(self) -> list[Hashable]:
@@ -86,7 +149,8 @@ class Labels:
     def take(self, rows: Array) -> "Labels":
         keys = self.keys.iloc[rows].reset_index(drop=True)
         written = None if self.written is None else self.written[rows]
-        return replace(self, index=self.index[rows], keys=keys, written=written)
+        traced = self.traced and tuple(self.traced[row] for row in rows)
+        return replace(self, index=self.index[rows], keys=keys, written=written, traced=traced)
 
     def find(self, key: Any) -> Array:
         """Positions by label, as `Series.loc` finds them, or by a dict of scenario values."""
@@ -146,7 +210,7 @@ class Labels:
         if len(ends) > 1:
             keys = self.keys.iloc[high].copy()
             keys[name] = [versus(value, start) for value in keys[name]]
-        labels = Labels.grid(keys, f"{name}: {versus(ends[0], start)}")
+        labels = self.regridded(keys, f"{name}: {versus(ends[0], start)}")
         return Contrast(name, start, ends, high, partners[cell[high]].to_numpy(), labels)
 
     def aligned(
@@ -173,7 +237,7 @@ class Labels:
             theirs = other.take(found).keys
             shared = [n for n in self.keys if n in theirs and list(self.keys[n]) == list(theirs[n])]
             keys = self.keys[shared]
-            return left, found, Labels.grid(keys, "") if self.is_grid else replace(self, keys=keys)
+            return left, found, self.regridded(keys) if self.is_grid else replace(self, keys=keys)
         return left, right, replace(Labels.named(range(size)), is_written=True)
 
     def _partners(self, other: "Labels") -> Array | None:

@@ -17,8 +17,9 @@ from bootstats.quantities.simulation.request import Request
 from bootstats.resampling import DEFAULT_REFITS, Run, schemes
 from bootstats.results import effects
 from bootstats.results.estimates import Estimates
-from bootstats.results.findings import Confidence, Findings
-from bootstats.results.plots.plot import Kind, Plot
+from bootstats.results.findings import Findings
+from bootstats.results.plots.options import Options
+from bootstats.results.plots.plot import Plot
 from bootstats.results.wald_test import WaldTest
 
 LINE_POINTS = 50
@@ -84,7 +85,8 @@ def _spanned(columns: Array, by: Array) -> Array:
 class BinnedEffects(Estimates):
     """A variable's effect at the median of each bin of a moderator, from a model that frees them.
 
-    By default, `plot` draws the bins' effects over the fitted line.
+    By default, `plot` draws the bins' effects over the fitted line, and a histogram of the
+    moderator that is split by the variable's levels. `plot_data` has both, told apart by "bin".
 
     Attributes
     ----------
@@ -99,6 +101,7 @@ class BinnedEffects(Estimates):
 
     line: Estimates
     _extra: Findings
+    _variable: Hashable
 
     def wald_test(self, *, equal: bool = False) -> WaldTest:
         """Test whether the bins add anything. A small p-value speaks against the user's model.
@@ -107,13 +110,12 @@ class BinnedEffects(Estimates):
         """
         return super().wald_test(equal=equal) if equal else WaldTest.of(self._extra)
 
-    def _draw(self, kind: Kind | None, asked: Confidence, ax: Any) -> Any:
-        if kind is not None:
-            return super()._draw(kind, asked, ax)
-        bins = Plot(self._findings, "points", asked).data()
-        rank = bins.iloc[:, 0].rank(method="dense").astype(int)
-        bins["label"] = np.array(["L", "M", "H"])[rank - 1] if rank.max() == 3 else rank.astype(str)
-        return Plot(self.line._findings, "bands", asked).draw(ax, bins)
+    def _plot(self, options: Options) -> Plot:
+        if options.kind is not None:
+            return super()._plot(options)
+        bins = super()._plot(replace(options, kind="points"))
+        line = self.line._plot(replace(options, kind="bands"))
+        return replace(line, bins=bins, treatment=self._variable)
 
 
 def binned(source: Sample, variable: Hashable, moderator: Hashable, bins: int) -> BinnedEffects:
@@ -149,7 +151,7 @@ def binned(source: Sample, variable: Hashable, moderator: Hashable, bins: int) -
     labels = Labels.named([f"{name} = 0" for name in names])
     extra = Findings(quantity, wider, labels, "Bin terms", no_effect=0.0)
     at_medians = replace(at_medians, notes=(note, *at_medians.notes))
-    return BinnedEffects(at_medians, Estimates(line), extra)
+    return BinnedEffects(at_medians, Estimates(line), extra, variable)
 
 
 def _positions(model: Regression) -> Array:

@@ -40,7 +40,7 @@ def monte_carlo_error(findings: Findings, asked: Confidence) -> pd.DataFrame:
 
 
 def convergence(findings: Findings, asked: Confidence) -> pd.DataFrame:
-    """The limits that the first draws would have given, as more and more are used."""
+    """The limits that the first draws would have given, as more are used: a row a stage."""
     inference, alpha = findings.inference, findings.pointwise_alpha(asked, findings.side)
     method, total = inference.method(asked.method), inference.run.total
     if inference.run.resampler.enumerated:
@@ -57,8 +57,7 @@ def convergence(findings: Findings, asked: Confidence) -> pd.DataFrame:
     final = monte_carlo_error(findings, asked)[["lower", "upper"]].to_numpy()
     errors = (final[:, None] * np.sqrt(total / counts)[:, None]).reshape(-1, 2)
     rows = np.arange(len(final)).repeat(len(counts))
-    table = findings.tidy(pd.DataFrame({"estimate": inference.estimate})).iloc[rows]
-    return table.reset_index(drop=True).assign(
+    return pd.DataFrame({"estimate": inference.estimate[rows]}).assign(
         draws=np.tile(counts, len(final)) * len(findings.source),
         lower=limits[:, 0],
         upper=limits[:, 1],
@@ -70,7 +69,9 @@ def convergence(findings: Findings, asked: Confidence) -> pd.DataFrame:
 def regions(findings: Findings, along: Hashable | None, limits: Array) -> pd.DataFrame:
     """Johnson-Neyman regions: the stretches of a moderator where the interval excludes the null."""
     labels = findings.labels
-    along = next(iter(labels.varying), None) if along is None else along
+    if along is None:  # the finest numeric grid, whatever the order of the scenarios
+        numeric = [name for name in labels.varying if labels.keys[name].dtype.kind in "iuf"]
+        along = max(numeric, key=lambda name: labels.keys[name].nunique(), default=None)
     if along is None or labels.column(along).dtype.kind not in "iuf":
         raise ValueError(
             "Johnson-Neyman regions need an effect along a numeric moderator, as from "

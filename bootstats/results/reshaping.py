@@ -10,7 +10,7 @@ import pandas as pd
 
 from bootstats.core import listing
 from bootstats.quantities import Labels, combine
-from bootstats.quantities.labels import versus
+from bootstats.quantities.labels import Alias, Event, Origin, versus
 from bootstats.results import algebra
 from bootstats.results.findings import Findings
 
@@ -42,7 +42,7 @@ def pairwise(findings: Findings, variable: Hashable | None) -> Findings:
     high, low = (np.concatenate([getattr(c, side) for c in contrasts]) for side in ("high", "low"))
     keys = labels.keys.iloc[high].copy()
     keys[variable] = [versus(each.ends[0], each.start) for each in contrasts for _ in each.high]
-    pairs = replace(contrasts[0], high=high, low=low, labels=Labels.grid(keys, ""))
+    pairs = replace(contrasts[0], high=high, low=low, labels=labels.regridded(keys))
     differences = algebra.difference(findings, pairs)
     return replace(differences, label=f"difference in {findings.label}", differenced=None)
 
@@ -55,30 +55,61 @@ def filtered(findings: Findings, **choice: Any) -> Findings:
     return findings.take(rows.to_numpy())
 
 
-def renamed(findings: Findings, names: Mapping[Any, Hashable]) -> Findings:
+def renamed(findings: Findings, names: Mapping[Any, Any]) -> Findings:
+    return replace(findings, labels=relabelled(findings.labels, names))
+
+
+def relabelled(labels: Labels, names: Mapping[Any, Any]) -> Labels:
+    """A dict in place of a variable's new name applies to that variable and its levels alone."""
     if not isinstance(names, Mapping):
         raise TypeError(f"rename takes a dict from old names to new ones; got {names!r:.80}.")
-    labels, used = findings.labels, set()
+    own = {name: new for name, new in names.items() if isinstance(new, Mapping)}
+    shared = {name: new for name, new in names.items() if name not in own}
+    seen = set(labels.keys)
 
-    def new(old: Any) -> Any:
-        used.add(old)
+    def new(old: Any, names: Mapping[Any, Any] = shared) -> Any:
+        seen.add(old)
         return names.get(old, old)
 
-    # Numbers along an axis stay numbers, unless the dict names each one.
-    keys = labels.keys.copy()
+    keys, aliases = labels.keys.copy(), {}
     for name, values in labels.keys.items():
-        if values.dtype.kind != "f" or values.isin(names).all():
-            keys[name] = [new(value) for value in values]
-    keys = keys.rename(columns=new)
+        words, alias = {**shared, **own.get(name, {})}, labels.alias(name)
+        # Numbers along an axis stay numbers, unless the dict names each one.
+        if values.dtype.kind not in "fiu" or values.isin(words).all() or name in own:
+            keys[name] = [new(value, words) for value in values]
+        levels = dict(zip(keys[name], (alias.levels.get(v, v) for v in values), strict=True))
+        aliases[new(name, words)] = Alias(alias.variable, levels)
+    if len(aliases) < keys.shape[1]:
+        raise ValueError("rename would give two variables one name. Keep them apart.")
+    keys = keys.set_axis(list(aliases), axis=1) if aliases else keys
     if labels.is_grid:
-        labels = Labels.grid(keys, "")
+        event = labels.event
+        if event is not None:
+            now = dict(zip(labels.keys.iloc[:, 0], keys.iloc[:, 0], strict=True))
+            reference, start, *periods = (now.get(p, p) for p in (*event[:2], *event.periods))
+            event = Event(reference, start, tuple(periods))
+        result = replace(Labels.grid(keys, ""), event=event)
     else:
-        labels = Labels(pd.Series(index=labels.index).rename(new).index, keys)
-    if unknown := [old for old in names if old not in used]:
+        index = pd.Series(index=labels.index).rename(new).index
+        result = Labels(index, keys)
+        traced = [
+            Origin(old.label, now.name)
+            if old.group is None
+            else Origin(old.label, names.get(label, new(old.name)), new(old.group))
+            for old, now, label in zip(labels.origins, result.origins, labels.index, strict=True)
+        ]
+        if any(origin.group is not None for origin in traced):
+            written = zip(labels.origins, traced, index, strict=True)
+            index = pd.Index(
+                [
+                    label if now == old or now.name == label else f"{now.group}: {now.name}"
+                    for old, now, label in written
+                ]
+            )
+        result = replace(result, index=index, traced=tuple(traced))
+    asked = [*names, *(old for levels in own.values() for old in levels)]
+    if unknown := [old for old in asked if old not in seen]:
         raise KeyError(f"No label, variable or level is called {listing(unknown)}.")
-    if (
-        labels.keys.columns.has_duplicates
-        or labels.index.nunique() < findings.labels.index.nunique()
-    ):
-        raise ValueError("rename would give two quantities or variables one name. Keep them apart.")
-    return replace(findings, labels=labels)
+    if result.index.nunique() < labels.index.nunique():
+        raise ValueError("rename would give two quantities one name. Keep them apart.")
+    return replace(result, aliases=aliases)

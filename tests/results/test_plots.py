@@ -11,6 +11,7 @@ from scipy import stats
 
 from bootstats.results.plots.curves import plot_curves
 from bootstats.results.plots.draws import plot_convergence, plot_densities, plot_intervals
+from bootstats.results.plots.observed import Observed
 
 NOTE = "95% expanded percentile intervals, 9,999 draws"
 
@@ -24,6 +25,11 @@ def grid(**keys):
 def curves(frame, **options):
     usual = {"x": "x", "group": None, "panels": [], "discrete": False, "ylabel": "y"}
     return plot_curves(frame, **usual | {"note": NOTE, "zero": None, "observed": None} | options)
+
+
+def seen(values):
+    stacks = pd.Series("", range(len(values)), "category")
+    return Observed(pd.Series(values), np.ones(len(values)), stacks.to_frame()[[]], stacks)
 
 
 def texts(artists):
@@ -59,7 +65,7 @@ def test_many_text_labels_make_a_forest_plot():
 
 def test_dates():
     dates = pd.date_range("2020", periods=5, freq="YS")
-    ax = curves(grid(x=dates), observed=dates)
+    ax = curves(grid(x=dates), observed=seen(dates))
     ax.figure.canvas.draw()
     assert "2022" in texts(ax.get_xticklabels())
 
@@ -76,7 +82,7 @@ def test_unbounded_limits_end_in_arrowheads(discrete):
 @pytest.mark.parametrize("rows", [20, 5000])
 def test_observed_values_leave_the_scales_alone(rows):
     bare = curves(grid(x=range(10)))
-    ax = curves(grid(x=range(10)), observed=np.random.default_rng(0).normal(5, 8, rows))
+    ax = curves(grid(x=range(10)), observed=seen(np.random.default_rng(0).normal(5, 8, rows)))
     assert len(ax.collections) == len(bare.collections) + 1
     assert ax.get_xlim() == bare.get_xlim()
     assert np.ptp(ax.get_ylim()) < 1.15 * np.ptp(bare.get_ylim())
@@ -153,9 +159,9 @@ def test_densities_of_counts_constants_and_nothing():
 def test_intervals_have_their_own_scales_unless_given_one_axes():
     frame = grid(quantity=["small", "large"], source=["Bootstrap", "OLS"])
     frame.loc[2:, ["estimate", "lower", "upper"]] *= 1e6
-    small, large = plot_intervals(frame, note=NOTE, xlabel="b", zero=0)
+    small, large = plot_intervals(frame, note=NOTE, xlabel="b", zero=0, errors=np.ones(2))
     assert small.get_xlim()[1] < 10 < 1e6 < large.get_xlim()[1]
-    forest = plot_intervals(frame, note=NOTE, xlabel="b", zero=0, ax=plt.subplots()[1])
+    forest = plot_intervals(frame, note=NOTE, xlabel="b", zero=0, errors=np.ones(2), ax=plt.subplots()[1])
     assert isinstance(forest, Axes)
     assert texts(forest.get_yticklabels()) == ["small", "large"]
     assert texts(forest.get_legend().get_texts()) == ["Bootstrap", "OLS"]

@@ -14,8 +14,8 @@ from matplotlib.text import Text
 
 from bootstats.core import Array
 from bootstats.core.text import escape_latex, is_wide, label_text, width, wrap
+from bootstats.results.plots.roles import MOST_PANELS
 
-MOST_PANELS = 36  # six by six still fits a page
 NARROW = 5  # inches: a figure for one column of a journal has no room for a legend at its side
 CJK_FONTS = (
     *("Noto Sans CJK KR", "Noto Sans CJK JP", "Noto Sans KR", "Malgun Gothic"),
@@ -61,11 +61,18 @@ class Canvas:
     """The panels of one plot: the user's Axes, or a new figure in the user's style.
 
     A new figure has `columns` panels in a row (by default a near square), rows of at least
-    `row_height` inches and, with `share`, the same scales throughout.
+    `row_height` inches, `margin` more inches for labels on the left and, with `share`, the same
+    scales throughout, or on the axis that it names.
     """
 
     def __init__(
-        self, count: int, ax: AxesLike, columns: int = 0, row_height: float = 0, share: bool = False
+        self,
+        count: int,
+        ax: AxesLike,
+        columns: int = 0,
+        row_height: float = 0,
+        margin: float = 0,
+        share: bool | str = False,
     ) -> None:
         if not 1 <= count <= MOST_PANELS:
             remedy = "Select fewer quantities" if count else "Select at least one quantity"
@@ -75,7 +82,7 @@ class Canvas:
         self.ours = ax is None
         if ax is None:
             self.columns = columns or (count if count < 4 else math.ceil(math.sqrt(count)))
-            self.axes = _new_axes(count, self.columns, row_height, share)
+            self.axes = _new_axes(count, self.columns, row_height, margin, share)
         else:
             self.columns = 1
             self.axes = _given_axes(count, ax)
@@ -100,7 +107,7 @@ class Canvas:
             if bottom and x is not None:
                 ax.tick_params(labelbottom=True)
 
-    def finish(self, note: str, entries: dict[str, Any], title: Any = None) -> Any:
+    def finish(self, note: str, entries: dict[str, Any], title: Any = None, above: bool = False) -> Any:
         """Add the note and the legend clear of the data, and return the Axes."""
         labels = [plain(label, 20) for label in entries]
         key = {
@@ -117,7 +124,10 @@ class Canvas:
             self._note_below(note)
         elif note:
             top = self._note_inside(note)
-        if labels and self.ours and (len(self.axes) > 1 or self.figure.get_figwidth() > NARROW):
+        if labels and above:
+            place: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+            self.axes[0].legend(**key, **place, ncols=len(labels), frameon=False, columnspacing=1)
+        elif labels and self.ours and (len(self.axes) > 1 or self.figure.get_figwidth() > NARROW):
             self._legend_beside(key)
         elif labels:
             top = self._legend_inside(key, top)
@@ -174,16 +184,17 @@ class Canvas:
         return _bottom(ax, legend)
 
 
-def _new_axes(count: int, columns: int, row_height: float, share: bool) -> list[Axes]:
+def _new_axes(count: int, columns: int, row_height: float, margin: float, share: bool | str) -> list[Axes]:
     rows = math.ceil(count / columns)
     across, up = plt.rcParams["figure.figsize"]
     if row_height:
         height = max(rows * row_height + 0.6, 0.4 * up)
     else:
         height = up * (0.65 if rows == 1 < columns else max(1, 0.42 * rows))
-    size = (across * max(1, 0.4 * columns + 0.2), height)
+    size = (across * max(1, 0.4 * columns + 0.2) + margin, height)
+    sharex, sharey = share in (True, "x"), share in (True, "y")
     _, grid = plt.subplots(
-        rows, columns, figsize=size, sharex=share, sharey=share, squeeze=False, layout="constrained"
+        rows, columns, figsize=size, sharex=sharex, sharey=sharey, squeeze=False, layout="constrained"
     )
     for spare in grid.flat[count:]:
         spare.remove()

@@ -8,13 +8,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from bootstats.core import Array
 from bootstats.core.text import SHORT, distinct_labels, label_text, width
-from bootstats.results.plots import marks
+from bootstats.quantities.labels import Event
+from bootstats.results.plots import marks, scales
 from bootstats.results.plots.canvas import AxesLike, Canvas, make_room, plain
 from bootstats.results.plots.marks import Look
+from bootstats.results.plots.observed import Observed
+from bootstats.results.plots.roles import Unnamed
 
 MOST_UPRIGHT_LABELS = 8  # more are listed downwards, as in a forest plot
 
@@ -29,48 +31,61 @@ def plot_curves(
     ylabel: str,
     note: str,
     zero: float | None,
-    observed: Any,
+    observed: Observed | None = None,
+    forest: bool = False,
+    log: bool = False,
+    share: bool = True,
+    event: Event | None = None,
     bins: pd.DataFrame | None = None,
     regions: pd.DataFrame | None = None,
     ax: AxesLike = None,
 ) -> Any:
-    """Plot estimates and their intervals along one variable.
+    """Plot estimates and their intervals along one variable, which a `forest` lists downwards.
 
-    `frame` has a row a quantity: keys, "estimate", "lower" and "upper". The keys `x`, `group` and
-    `panels` vary along the axis, within a panel and between panels. Over the curves go a line at
-    `zero`, the `observed` values of x, point ranges for `bins` (like `frame`, with a "label"), and
-    the `regions` ("start" to "end") in which the effect differs from zero.
+    `frame` has a row a quantity: keys, "estimate", "lower", "upper" and, for a second interval,
+    "inner_lower" and "inner_upper". The keys `x`, `group` and `panels` vary along the axis, within
+    a panel and between panels, which `share` the estimates' scale. Over the curves go a line at
+    `zero`, the `observed` values of x, point ranges for `bins` (like `frame`, with a "label"), the
+    `regions` ("start" to "end") in which the effect differs from zero, and an `event`, whose own
+    rows are true in a "reference" column.
     """
-    at, ticks = _positions(frame[x])
+    at, ticks = _positions(frame[x], forest)
     discrete = discrete or bool(ticks)
     by_panel = _split(frame, panels)
     by_group = _split(frame, [] if group is None else [group], named=False)
     # With two panel keys, each column of the grid is one value of the last.
     columns = frame[panels[-1]].nunique(dropna=False) if len(panels) > 1 else 0
+    columns = columns if 1 < columns <= 6 and not len(by_panel) % columns else 0
     longest = max(map(width, ticks), default=0)
-    tick_inches = max(0.1 + 0.16 * (1 + longest // 32), 0.14 * len(by_group))
-    crowded = len(ticks) * longest > 56 / min(len(by_panel) or 1, 3)
-    horizontal = crowded or len(ticks) > MOST_UPRIGHT_LABELS
-    height = 0.8 + len(ticks) * tick_inches if horizontal else 0
-    canvas = Canvas(len(by_panel), ax, columns if 1 < columns <= 6 else 0, height, share=True)
-    ends = marks.reach(pd.concat([frame, bins]), zero)
+    crowded = len(ticks) * (longest + 1) > 56 / min(len(by_panel) or 1, 3)
+    crowded = crowded or len(ticks) > MOST_UPRIGHT_LABELS
+    horizontal = forest or (crowded and event is None)
+    size = scales.listed_size(ticks, len(by_group)) if horizontal else {}
+    shared: Any = True if share else "y" if horizontal else "x"
+    canvas = Canvas(len(by_panel), ax, columns, share=shared, **size)
     gaps = np.diff(np.unique(at[np.isfinite(at)]))
     step = gaps.min() if gaps.size else 1
 
     entries = {}
     for axes, (title, panel) in zip(canvas.axes, by_panel.items(), strict=True):
+        if log:
+            scales.log_axis(axes, horizontal=horizontal)
+        scaled = frame if share else frame[_matches(frame, panel)]
+        ends = marks.reach(pd.concat([scaled, bins]), zero, log=log)
         for number, (name, member) in enumerate(by_group.items()):
-            look, keys = Look.of(number), panel | member
+            look, keys = Look.of(number, len(by_group)), panel | member
             rows = np.flatnonzero(_matches(frame, keys))
             rows = rows[np.argsort(at[rows], kind="stable")]
-            part = frame.iloc[rows]
-            if discrete or len(rows) == 1:
-                moved = at[rows] + discrete * marks.dodge(number, len(by_group), step)
+            part, points = frame.iloc[rows], discrete or len(rows) == 1
+            moved = at[rows] + discrete * marks.dodge(number, len(by_group), step)
+            if points:
                 handle = marks.point_ranges(axes, moved, part, look, ends, horizontal=horizontal)
             else:
-                handle = marks.band(axes, at[rows], part, look, ends)
+                handle = marks.band(axes, moved, part, look, ends)
             if group is not None:
                 entries[name] = handle
+            if event is not None:
+                _draw_reference(axes, moved, part, look, horizontal)
             if regions is not None and len(rows):
                 _draw_regions(axes, regions[_matches(regions, keys)], at[rows], part, look)
             if bins is not None:
@@ -78,50 +93,43 @@ def plot_curves(
                 _draw_bins(axes, bins[_matches(bins, keys)], x, shift, look, ends)
         if zero is not None:
             marks.reference_line(axes, zero, vertical=horizontal)
+        if event is not None and (begun := frame[x].isin([event.start]).to_numpy()).any():
+            start = at[begun][0]
+            if (at < start).any():
+                between = (at[at < start].max() + start) / 2
+                marks.reference_line(axes, between, vertical=not horizontal, line=":")
         if ticks:
-            category_axis(axes, ticks, horizontal=horizontal)
+            scales.category_axis(axes, ticks, horizontal=horizontal, slanted=crowded)
         else:
-            _number_axis(axes, frame[x], at, step if discrete else 0)
+            scales.number_axis(axes, frame[x], at, step if discrete else 0)
+        if horizontal and not log:
+            scales.few_ticks(axes)
         canvas.label(axes, title=title or None)
 
     if observed is not None and not ticks:
-        for axes in canvas.axes:
-            marks.distribution(axes, _numbers(pd.Series(observed)))
-        for axes in canvas.axes[: 1 if canvas.ours else None]:  # our panels share one y axis
+        values = _numbers(observed.values)
+        for axes, panel in zip(canvas.axes, by_panel.values(), strict=True):
+            own = _matches(observed.keys, {k: v for k, v in panel.items() if k in observed.keys})
+            stacks = observed.stacks[own]
+            entries |= marks.distribution(axes, values[own], observed.weights[own], stacks)
+        for axes in canvas.axes[: 1 if canvas.ours and share else None]:
             make_room(axes, below=marks.STRIP)
-    canvas.label_edges(x=ylabel if horizontal else x, y=x if horizontal else ylabel)
-    if regions is not None:
-        found = "Heavy line: differs" if len(regions) else "Nowhere differs"
-        null = "the null" if zero is None else label_text(zero or "zero")
-        note = f"{found} from {null}. {note}".strip()
-    return canvas.finish(note, entries, title=group)
+    along = _name(x) or None
+    canvas.label_edges(x=ylabel if horizontal else along, y=along if horizontal else ylabel)
+    return canvas.finish(note, entries, title=_name(group) or None)
 
 
-def category_axis(ax: Axes, labels: list[str], *, horizontal: bool) -> None:
-    """Name the positions 0, 1, ..., reading rightwards or, in a forest plot, downwards."""
-    axis = ax.yaxis if horizontal else ax.xaxis
-    axis.set_ticks(range(len(labels)), [plain(label, 32) for label in labels])
-    axis.set_ticks([], minor=True)
-    if horizontal:
-        ax.set_ylim(len(labels) - 0.5, -0.5)
-    else:
-        ax.set_xlim(-0.5, len(labels) - 0.5)
+def _name(key: Hashable) -> str:
+    """Keys of our own making, such as a list of coefficients, need no name on the plot."""
+    return "" if key is None or isinstance(key, Unnamed) else label_text(key)
 
 
-def _number_axis(ax: Axes, values: pd.Series, at: Array, step: float) -> None:
-    """Set up a numeric x axis. `step` is the gap between discrete values, or 0 for curves."""
-    levels = np.unique(at[np.isfinite(at)])
-    if step and levels.size:
-        ax.update_datalim([(levels[0] - step / 2, 0), (levels[-1] + step / 2, 0)], updatey=False)
-        ax.autoscale_view()
-    if pd.api.types.is_datetime64_any_dtype(values):
-        locator = mdates.AutoDateLocator()
-        ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator))
-    elif step and len(levels) <= MOST_UPRIGHT_LABELS and 10 * step >= np.sum(np.diff(levels)):
-        ax.set_xticks(levels, distinct_labels(pd.Index(levels), SHORT))
-    elif np.all(levels == np.round(levels)):
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+def _draw_reference(ax: Axes, at: Array, frame: pd.DataFrame, look: Look, horizontal: bool) -> None:
+    """A hollow point, since the reference period is fixed and not estimated."""
+    own = frame["reference"].to_numpy(bool)
+    points = (at[own], marks.column(frame, "estimate")[own])[:: -1 if horizontal else 1]
+    style = {"color": look.colour, "markerfacecolor": ax.get_facecolor(), "markersize": 7}
+    ax.plot(*points, linestyle="none", marker=look.marker, zorder=5, **style)
 
 
 def _numbers(values: pd.Series) -> Array:
@@ -130,13 +138,13 @@ def _numbers(values: pd.Series) -> Array:
     return values.to_numpy(dtype=float, na_value=np.nan)
 
 
-def _positions(values: pd.Series) -> tuple[Array, list[str]]:
+def _positions(values: pd.Series, listed: bool) -> tuple[Array, list[str]]:
     """Place each row along the axis. For categories, also return the label of each place."""
     kind = pd.api.types.infer_dtype(values.astype(object))
     numeric = kind in ("integer", "floating", "mixed-integer-float")
-    if numeric or pd.api.types.is_datetime64_any_dtype(values):
+    if not listed and (numeric or pd.api.types.is_datetime64_any_dtype(values)):
         return _numbers(values), []
-    codes, labels = pd.Index(distinct_labels(values)).factorize()
+    codes, labels = pd.Index(distinct_labels(values, SHORT)).factorize()
     return codes.astype(float), list(labels)
 
 
@@ -146,7 +154,7 @@ def _split(
     """Map the title of each combination of keys, in order of appearance, to its values."""
     texts = {key: distinct_labels(frame[key], SHORT) for key in keys}
     values = {key: frame[key].tolist() for key in keys}
-    leads = {key: f"{label_text(key)} = " if named else "" for key in keys}
+    leads = {key: f"{_name(key)} = " if named and _name(key) else "" for key in keys}
     return {
         ", ".join(leads[key] + texts[key][i] for key in keys): {k: values[k][i] for k in keys}
         for i in range(len(frame))

@@ -1,24 +1,24 @@
 """Plots of the draws themselves: their densities, their intervals and their convergence."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import norm
 
 from bootstats.core import Array
 from bootstats.results.plots import marks
-from bootstats.results.plots.canvas import AxesLike, Canvas, inches
-from bootstats.results.plots.curves import category_axis
+from bootstats.results.plots.canvas import AxesLike, Canvas
 from bootstats.results.plots.marks import Look
+from bootstats.results.plots.scales import category_axis, few_ticks, listed_size
 
 GRID = 512  # points of a density: about one a pixel
 MOST_BARS = 80  # whole numbers over a wider range get a curve
-STRIPS_IN_A_COLUMN = 12
+MOST_STRIPS = 8  # more quantities share one panel
+REACH = 4.5  # standard errors on each side of an estimate, within which the null is marked
 
 
 def plot_densities(
@@ -57,7 +57,7 @@ def plot_densities(
             axes, under, row, look, ends, horizontal=True
         )
         axes.set_yticks([])
-        _few_ticks(axes, integer=_are_counts(finite))
+        few_ticks(axes, integer=_are_counts(finite))
         lost = len(values) - len(finite)
         name = f"{draws.columns[i]}" + (f" ({lost:,} not finite)" if lost else "")
         if len(canvas.axes) > 1 or f" {name} " not in f" {xlabel} ":  # else it would repeat
@@ -95,24 +95,27 @@ def _draw_distribution(ax: Axes, values: Array) -> Any:
     return fill, marks.curve(ax, along, density, colour)
 
 
-def _few_ticks(ax: Axes, integer: bool = False) -> None:
-    """Thin the x ticks, whose labels are long for small coefficients."""
-    bins = int(np.clip(inches(ax)[0] * 1.4, 3, 6))
-    ax.xaxis.set_major_locator(MaxNLocator(bins, integer=integer, steps=[1, 2, 2.5, 5, 10]))
-
-
 def plot_intervals(
-    frame: pd.DataFrame, *, note: str, xlabel: str, zero: float | None, ax: AxesLike = None
+    frame: pd.DataFrame,
+    *,
+    note: str,
+    xlabel: str,
+    zero: float | None,
+    errors: Array,
+    ax: AxesLike = None,
 ) -> Any:
     """Plot each quantity's intervals from several sources side by side.
 
     `frame` has "quantity", "source", "estimate", "lower" and "upper". A single Axes gets a forest
-    plot on a common scale. Otherwise each quantity has a strip with its own.
+    plot on a common scale. Otherwise each quantity has a strip with its own or, where there are
+    many, a row in units of its standard error in `errors`.
     """
     quantities, sources = list(frame["quantity"].unique()), list(frame["source"].unique())
+    if ax is None and len(quantities) > MOST_STRIPS:
+        return _plot_widths(frame, np.tile(errors, len(sources)), note, xlabel, zero)
     strips = [quantities] if isinstance(ax, Axes) else [[name] for name in quantities]
-    columns = math.ceil(len(strips) / STRIPS_IN_A_COLUMN)
-    canvas = Canvas(len(strips), ax, columns=columns, row_height=0.35 + 0.15 * len(sources))
+    margin = listed_size(quantities, len(sources))["margin"]
+    canvas = Canvas(len(strips), ax, 1, 0.35 + 0.15 * len(sources), margin)
     entries = {}
     for axes, names in zip(canvas.axes, strips, strict=True):
         strip = frame[frame["quantity"].isin(names)]
@@ -128,9 +131,50 @@ def plot_intervals(
         if zero is not None and max(ends[0] - zero, zero - ends[1]) < (ends[1] - ends[0]) / 2:
             marks.reference_line(axes, zero, vertical=True)
         category_axis(axes, names, horizontal=True)
-        _few_ticks(axes)
+        few_ticks(axes)
     canvas.label_edges(x=xlabel)
     return canvas.finish(note, entries)
+
+
+def _plot_widths(
+    frame: pd.DataFrame, errors: Array, note: str, xlabel: str, zero: float | None
+) -> Any:
+    """One panel, in which every interval is readable whatever its units. Numbers go beside it."""
+    by_source = frame.groupby("source", sort=False).indices
+    first = frame.iloc[next(iter(by_source.values()))]
+    size = listed_size(list(first["quantity"]), len(by_source))
+    canvas = Canvas(1, None, row_height=size["row_height"] + 0.5, margin=size["margin"] + 2)
+    (axes,), at = canvas.axes, np.arange(len(first))
+    units = np.where(errors > 0, errors, np.nan)
+    limits = frame.filter(regex="lower|upper").sub(frame["estimate"], axis=0).div(units, axis=0)
+    scaled = limits.assign(estimate=0.0)
+    ends, entries = marks.reach(scaled), {}
+    for number, (source, rows) in enumerate(by_source.items()):
+        shift, look = marks.dodge(number, len(by_source), 1.2), Look.of(number)
+        entries[source] = marks.point_ranges(
+            axes, at + shift, scaled.iloc[rows], look, ends, horizontal=True
+        )
+    if zero is not None:
+        null = (zero - first["estimate"].to_numpy()) / units[at]
+        null[np.abs(null) > REACH] = np.nan
+        tick = {"marker": "|", "markersize": 13, "markeredgewidth": 1.5, "color": marks.ink()}
+        (entries[f"Where {zero:g} lies"],) = axes.plot(null, at, linestyle="none", zorder=5, **tick)
+    category_axis(axes, list(first["quantity"]), horizontal=True)
+    numbers = map(_interval_text, first[["estimate", "lower", "upper"]].to_numpy(), errors)
+    beside = axes.secondary_yaxis("right")
+    beside.set_ticks(at, list(numbers), fontsize="small")
+    beside.tick_params(length=0)
+    canvas.label(axes, x="Distance from the estimate, in bootstrap standard errors")
+    note = f"On the right: {xlabel[:1].lower()}{xlabel[1:]} [bootstrap interval]. {note}" * bool(note)
+    return canvas.finish(note, entries, above=True)
+
+
+def _interval_text(numbers: Array, error: float) -> str:
+    """An estimate and its limits, to the second digit of the standard error."""
+    decimals = 1 - int(np.floor(np.log10(error))) if 0 < error < np.inf else 3
+    style = f",.{max(decimals, 0)}f" if -7 < decimals < 7 else ".2e"
+    estimate, *limits = (format(n, style).replace("-", "\N{MINUS SIGN}") for n in numbers)
+    return estimate if np.isnan(numbers[1:]).any() else f"{estimate}  [{', '.join(limits)}]"
 
 
 def plot_convergence(frame: pd.DataFrame, *, note: str, ax: AxesLike = None) -> Any:
@@ -159,7 +203,7 @@ def plot_convergence(frame: pd.DataFrame, *, note: str, ax: AxesLike = None) -> 
             axes.xaxis.set_major_locator(LogLocator())
             axes.xaxis.set_minor_formatter(NullFormatter())
         else:
-            _few_ticks(axes, integer=True)
+            few_ticks(axes, integer=True)
         axes.xaxis.set_major_formatter("{x:,.0f}")
         canvas.label(axes, title=name)
     canvas.label_edges(x="Number of draws", y="Interval limits")

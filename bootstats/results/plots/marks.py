@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
+from matplotlib.patches import Patch
 
 from bootstats.core import Array
 
@@ -17,6 +18,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#7
 LINES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 MARKERS = ("o", "s", "D", "P", "*", "p", "h")  # triangles and crosses are kept for odd limits
 MOST_RUG_ROWS = 60  # more ticks run together, so they get a histogram
+MOST_SHADED = 4  # more bands than this are drawn fainter
 STRIP = 0.09  # the share of a panel's height that shows the data's x values
 
 
@@ -27,15 +29,19 @@ class Look:
     colour: Any
     line: Any
     marker: str
+    crowded: bool = False
 
     @classmethod
-    def of(cls, number: int) -> "Look":
-        """Return the look of a group, in the user's colours if they have chosen some."""
+    def of(cls, number: int, count: int = 1) -> "Look":
+        """Return the look of one of `count` groups, in the user's colours if they chose some."""
         cycle = plt.rcParams["axes.prop_cycle"]
         default = cycle == plt.rcParamsDefault["axes.prop_cycle"]
         colours = COLOURS if default else cycle.by_key().get("color", [ink()])
+        if default and count > len(COLOURS):
+            colours = plt.colormaps["turbo"](np.linspace(0.03, 0.97, count)) * [0.85, 0.85, 0.85, 1]
         cycles: tuple[Any, ...] = (colours, LINES, MARKERS)
-        return cls(*(each[number % len(each)] for each in cycles))
+        colour, line, marker = (each[number % len(each)] for each in cycles)
+        return cls(colour, line, marker, count > MOST_SHADED)
 
 
 def ink() -> Any:
@@ -43,13 +49,14 @@ def ink() -> Any:
     return "0.15" if np.mean(to_rgb(plt.rcParams["axes.facecolor"])) > 0.5 else "0.9"
 
 
-def reach(frame: pd.DataFrame, *others: float | None) -> tuple[float, float]:
+def reach(frame: pd.DataFrame, *others: float | None, log: bool = False) -> tuple[float, float]:
     """Return where to end unbounded limits: well beyond everything finite."""
     values = np.append(frame[["estimate", "lower", "upper"]], np.array(others, dtype=float))
     finite = values[np.isfinite(values)]
+    finite = np.log(finite) if log else finite
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
     extra = 0.2 * ((high - low) or abs(high) or 1)
-    return low - extra, high + extra
+    return (np.exp(low - extra), np.exp(high + extra)) if log else (low - extra, high + extra)
 
 
 def column(frame: pd.DataFrame, name: str) -> Array:
@@ -71,10 +78,16 @@ def point_ranges(
     """Draw estimates as points and intervals as lines. Return a handle for the legend."""
     lower, upper = drawable_limits(ax, at, frame, look, ends, horizontal)
     lines = ax.hlines if horizontal else ax.vlines
-    lines(at, lower, upper, color=look.colour, zorder=3)
+    if "inner_lower" in frame:
+        thick = plt.rcParams["lines.linewidth"]
+        lines(at, lower, upper, color=look.colour, zorder=3, linewidth=0.7 * thick)
+        lines(at, *inner_limits(frame, ends), color=look.colour, zorder=3, linewidth=2 * thick)
+    else:
+        lines(at, lower, upper, color=look.colour, zorder=3)
     estimates = np.where(np.isnan(lower + upper), np.nan, column(frame, "estimate"))
     points = (estimates, at) if horizontal else (at, estimates)
-    size = plt.rcParams["lines.markersize"] * (0.7 if len(at) > 15 else 0.9)
+    size = plt.rcParams["lines.markersize"] * (0.7 if len(at) > 15 or look.crowded else 0.9)
+    size *= 1.2 if "inner_lower" in frame else 1
     style = {"color": look.colour, "marker": look.marker, "markersize": size, **marker}
     return ax.plot(*points, linestyle="none", zorder=4, **style)[0]
 
@@ -87,12 +100,20 @@ def curve(ax: Axes, x: Any, y: Any, colour: Any, line: Any = "-", **style: Any) 
 def band(ax: Axes, at: Array, frame: pd.DataFrame, look: Look, ends: tuple[float, float]) -> Any:
     """Draw estimates as a line and intervals as a band. Return a handle for the legend."""
     lower, upper = drawable_limits(ax, at, frame, look, ends, horizontal=False)
-    fill = ax.fill_between(at, lower, upper, color=look.colour, alpha=0.2, linewidth=0)
+    shade = {"color": look.colour, "alpha": 0.07 if look.crowded else 0.2, "linewidth": 0}
+    fill = ax.fill_between(at, lower, upper, **shade)
+    if "inner_lower" in frame:
+        ax.fill_between(at, *inner_limits(frame, ends), **shade)
     line = curve(ax, at, column(frame, "estimate"), look.colour, look.line, zorder=3)
     # Thin edges say whose band is whose where bands overlap in grey.
-    for name in ("lower", "upper"):
+    for name in () if look.crowded else ("lower", "upper"):
         curve(ax, at, column(frame, name), look.colour, look.line, linewidth=0.5, alpha=0.7)
     return fill, line
+
+
+def inner_limits(frame: pd.DataFrame, ends: tuple[float, float]) -> Array:
+    """Return the narrower of two intervals, which ends where the wider one does at the latest."""
+    return frame[["inner_lower", "inner_upper"]].to_numpy(dtype=float).T.clip(*ends)
 
 
 def drawable_limits(
@@ -129,29 +150,40 @@ def dodge(number: int, count: int, step: float = 1) -> float:
     return (number - (count - 1) / 2) * step * min(0.26, 0.7 / count)
 
 
-def distribution(ax: Axes, observed: Array) -> None:
-    """Show where the data lie, along the bottom, without touching either axis's limits."""
+def distribution(ax: Axes, observed: Array, weights: Array, stacks: pd.Series) -> dict[str, Any]:
+    """Show where the data lie, along the bottom, without touching either axis's limits.
+
+    The rows of each category of `stacks` have their own shade. Return their legend entries.
+    """
     low, high = sorted(ax.get_xlim())
-    values = observed[(observed >= low) & (observed <= high)]
+    names, inside = stacks.cat.categories, (observed >= low) & (observed <= high)
+    values, weights, codes = observed[inside], weights[inside], stacks.cat.codes.to_numpy()[inside]
     if not values.size:
-        return
+        return {}
     style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "zorder": 1.7}
-    levels, counts = np.unique(values, return_counts=True)
-    if len(observed) <= MOST_RUG_ROWS and len(levels) > len(values) / 2:
+    levels, bar = np.unique(values, return_inverse=True)
+    few = len(observed) <= MOST_RUG_ROWS and len(levels) > len(values) / 2
+    if few and len(names) == 1 and not np.ptp(weights):
         ticks = [[(value, 0), (value, STRIP / 2)] for value in values]
         rug = LineCollection(ticks, color=ink(), alpha=0.6, linewidth=0.8, **style)
         ax.add_collection(rug, autolim=False)
-        return
+        return {}
     gap = np.diff(levels).min(initial=(high - low) / 20)
     if gap > (high - low) / 120:
         # One bar a value, since equal bins would hold unequal numbers of values.
         left, right = levels - 0.45 * gap, levels + 0.45 * gap
     else:
-        counts, edges = np.histogram(values, bins=30)
+        edges = np.linspace(levels[0], levels[-1], 31)
+        bar = np.searchsorted(edges[1:-1], values, side="right")
         left, right = edges[:-1], edges[1:] - 0.08 * np.diff(edges)
-    bars = [
-        [(start, 0), (start, height), (end, height), (end, 0)]
-        for start, end, height in zip(left, right, STRIP * counts / counts.max(), strict=True)
-    ]
-    histogram = PolyCollection(bars, facecolor=ink(), alpha=0.25, linewidth=0, **style)
-    ax.add_collection(histogram, autolim=False)
+    counts = [np.bincount(bar, weights * (codes == i), len(left)) for i in range(len(names))]
+    tops = np.cumsum([np.zeros(len(left)), *counts], axis=0)
+    tops *= STRIP / tops.max()
+    entries = {}
+    for i, alpha in enumerate(np.linspace(0.25, 0.7, len(names))):
+        corners = [[left, tops[i]], [left, tops[i + 1]], [right, tops[i + 1]], [right, tops[i]]]
+        shade: dict[str, Any] = {"facecolor": ink(), "alpha": alpha, "linewidth": 0}
+        bars = PolyCollection(list(np.transpose(corners, (2, 0, 1))), **shade, **style)
+        ax.add_collection(bars, autolim=False)
+        entries[names[i]] = Patch(**shade)
+    return entries if len(entries) > 1 else {}

@@ -1,165 +1,288 @@
 """Choose what a plot shows, and gather its numbers. Its neighbours do the drawing."""
 
-import re
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bootstats.core import Array, check_option
+from bootstats.adapters.description import FullDescription
 from bootstats.inference import Normal
 from bootstats.quantities import Labels, Linear
 from bootstats.resampling.schemes.replicates import Replicates
-from bootstats.results import diagnostics
+from bootstats.results import diagnostics, reshaping
 from bootstats.results.findings import Confidence, Findings
-from bootstats.results.tables.summaries import interval_note
+from bootstats.results.plots import captions, roles
+from bootstats.results.plots.background import foreground
+from bootstats.results.plots.observed import observed
+from bootstats.results.plots.options import Kind, Options
+from bootstats.results.plots.roles import FEWEST_FOR_BANDS, ROW, Roles
 
-Kind = Literal["bands", "points", "regions", "density", "intervals", "convergence"]
-FEWEST_FOR_BANDS = 5
-MOST_DENSITIES = 36
-ROW = ""  # the column, and so the axis label, of quantities that follow no variable
-NUMBERS = ["estimate", "lower", "upper"]
+MOST_DENSITIES = 12
+OF_DRAWS = ("density", "intervals", "convergence")
+LIMITS = ["lower", "upper"]
+NUMBERS = ["estimate", *LIMITS]
 
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    findings: Findings
+    parts: list[Findings]  # several, where they come from separate runs
+    labels: Labels  # of all of them, renamed
     kind: Kind
-    asked: Confidence
+    options: Options
+    hidden: list[str]  # what is left out
+    bins: "Plot | None" = None  # effects within bins, to draw over the curves
+    treatment: Hashable = None  # what splits the histogram
 
     @classmethod
-    def of(cls, findings: Findings, kind: Kind | None, asked: Confidence) -> "Plot":
-        kind = _usual_kind(findings) if kind is None else kind
-        check_option("kind", kind, get_args(Kind))
-        return cls(findings, kind, asked)
+    def of(cls, given: Findings | Mapping[Hashable, Findings], options: Options) -> "Plot":
+        named = given if isinstance(given, Mapping) else {None: given}
+
+        def shown(kind: Kind, intercept: bool) -> Plot:
+            switches = {"intercept": intercept, "dummies": options.dummies}
+            kept = {name: foreground(each, **switches) for name, each in named.items()}
+            parts = {name: part for name, (part, _) in kept.items()}
+            each = {name: part.labels for name, part in parts.items()}
+            labels = Labels.joined(each, keyed=True) if named is given else each[None]
+            if options.rename is not None:
+                labels = reshaping.relabelled(labels, options.rename)
+            hidden = list(dict.fromkeys(name for _, names in kept.values() for name in names))
+            return cls(list(parts.values()), labels, kind, options, hidden)
+
+        plot = shown("points", intercept=True)
+        kind = options.kind or plot._usual_kind()
+        if len(plot.parts) > 1 and kind in (*OF_DRAWS, "regions"):
+            raise ValueError(
+                f"Separate results share only a 'forest', 'points' or 'bands' plot; got {kind!r}. "
+                "Plot each on its own Axes."
+            )
+        return shown(kind, options.intercept) if kind == "forest" else replace(plot, kind=kind)
+
+    def _usual_kind(self) -> Kind:
+        labels, x = self.labels, self._roles(spread=False).x
+        if labels.event is not None:
+            return "points"
+        if x != ROW:
+            return "bands" if self._continuous(x) else "points"
+        if roles.is_effects(labels):
+            return "forest"
+        numbered = self._keys[ROW].dtype.kind in "iu" and len(labels) > 1
+        if labels.varying or numbered:
+            return "points"
+        joined = any(o.label is None or o.group is not None for o in labels.origins)
+        if len(labels) > MOST_DENSITIES or (len(labels) > 1 and (joined or self._are_ratios)):
+            return "forest"
+        # Replicate weights give draws that do not show the spread.
+        return "forest" if isinstance(self.parts[0].source.run.scheme, Replicates) else "density"
 
     @cached_property
+    def _keys(self) -> pd.DataFrame:
+        return roles.plot_keys(self.labels)
+
+    def _roles(self, spread: bool) -> Roles:
+        numeric = [key for key in self._keys if self._is_numeric(key)]
+        return roles.assign(self._keys, self.labels, numeric, self.options, spread)
+
+    def _is_numeric(self, key: Hashable) -> bool:
+        """Whether a key holds amounts, as against the codes of levels or of outcomes."""
+        if key not in self.labels.keys or self._keys[key].dtype.kind not in "iufM":
+            return False
+        fit, name = self.parts[0].source.fit, self.labels.alias(key).variable
+        return isinstance(fit, FullDescription) and name not in (*fit.design.levels, fit.outcome)
+
+    def _continuous(self, key: Hashable) -> bool:
+        return self._is_numeric(key) and self._keys[key].nunique() >= FEWEST_FOR_BANDS
+
+    @property
+    def _null(self) -> float | None:
+        nulls = {part.shared_null for part in self.parts}
+        return nulls.pop() if len(nulls) == 1 else None
+
+    @property
+    def _are_ratios(self) -> bool:
+        """A function made them, and carried "no effect" to 1, as exp and division do."""
+        return self._null == 1 and not any(isinstance(p.quantity, Linear) for p in self.parts)
+
+    @cached_property
+    def asked(self) -> list[Confidence]:
+        asked = self.options.intervals("both" if self.labels.event else False)
+        if len(asked) > 1 and self.kind == "convergence":
+            raise ValueError("kind='convergence' follows one interval; got two. Give one alpha.")
+        return asked
+
+    @property
+    def _findings(self) -> Findings:
+        """For what needs a single run, or only the labels."""
+        return replace(self.parts[0], labels=self.labels)
+
+    @cached_property
+    def _tables(self) -> list[pd.DataFrame]:
+        """The estimates and limits, for each interval. The fit's own follow, where compared."""
+        tables = []
+        for asked in self.asked:
+            frames = [part.frame(asked, pvalues=False)[NUMBERS] for part in self.parts]
+            if self.kind == "intervals":
+                frames = _beside_the_fit(self.parts[0], frames[0], asked)
+            tables.append(pd.concat(frames, ignore_index=True))
+        return tables
+
+    @property
     def _numbers(self) -> pd.DataFrame:
-        return self.findings.frame(self.asked, pvalues=False)[NUMBERS]
+        outer, *inner = self._tables
+        return pd.concat([outer, *(each[LIMITS].add_prefix("inner_") for each in inner)], axis=1)
 
     def data(self) -> pd.DataFrame:
         """The numbers behind the plot, one row an observation."""
-        findings = self.findings
-        match self.kind:
-            case "convergence":
-                return diagnostics.convergence(findings, self.asked)
-            case "density":
-                draws = findings.inference.draws
-                table = findings.tidy(pd.DataFrame({"draw": draws[:, 0]})).drop(columns="draw")
-                table = table.iloc[np.arange(len(draws)).repeat(draws.shape[1])]
-                return table.reset_index(drop=True).assign(draw=draws.ravel())
-            case "intervals":
-                return self._beside_the_fit()
-        return findings.tidy(self._numbers)
+        findings, labels = self._findings, self.labels
+        if self.kind == "convergence":
+            table = diagnostics.convergence(self.parts[0], self.asked[0])
+            keys = findings.tidy(pd.DataFrame(index=range(len(labels)), columns=table.columns))
+            return _beside(keys.drop(columns=table.columns), table, repeat=True)
+        if self.kind == "density":
+            draws = self.parts[0].inference.draws
+            keys = findings.tidy(pd.DataFrame({"draw": draws[:, 0]})).drop(columns="draw")
+            return _beside(keys, pd.DataFrame({"draw": draws.ravel()}), repeat=True)
+        keys = labels.keys if labels.keys.shape[1] else roles.listed(labels)
+        tables = []
+        for asked, numbers in zip(self.asked, self._tables, strict=True):
+            table = self._with_reference(keys, numbers)
+            if len(self.asked) > 1:
+                table = table.assign(alpha=asked.alpha, simultaneous=asked.simultaneous)
+            tables.append(table)
+        if self.bins is not None:
+            tables = [table.assign(bin=False) for table in tables]
+            tables.append(self.bins.data().assign(bin=True))
+        return pd.concat(tables, ignore_index=True)
 
-    def _beside_the_fit(self) -> pd.DataFrame:
-        findings, ours, fitted = self.findings, self._numbers, self.findings.source.fit
-        sources = [findings.tidy(ours).assign(source="Bootstrap")]
-        if (analytic := _analytic(findings)) is not None:
-            estimate, errors, df = analytic[["mean", "sd", "df"]].to_numpy(float).T
-            interval = Normal(estimate, findings.inference.draws, errors, error_df=df)
-            alpha = findings.pointwise_alpha(self.asked, findings.side)
-            lower, upper = interval.limits(alpha, findings.side).T
-            theirs = ours.assign(lower=lower, upper=upper)
-            sources.append(findings.tidy(theirs).assign(source=fitted.kind))
-        return pd.concat(sources, ignore_index=True)
+    def _with_reference(self, keys: pd.DataFrame, numbers: pd.DataFrame) -> pd.DataFrame:
+        """Keys beside numbers. An event study gains its reference period, at no effect."""
+        keys = keys.rename(columns={name: f"{name}_" for name in keys if name in numbers})
+        table, event, null = _beside(keys, numbers), self.labels.event, self._null
+        if event is None or self.kind in OF_DRAWS:
+            return table
+        time, *others = keys
+        curves = keys.drop_duplicates(others) if others else keys.iloc[:1]
+        fixed = curves.assign(**dict.fromkeys(numbers, null), reference=True)
+        fixed[time] = event.reference
+        table = pd.concat([table.assign(reference=False), *[fixed] * (null is not None)])
+        return table.sort_values(time, key=event.order, kind="stable", ignore_index=True)
 
-    def draw(self, ax: Any, bins: pd.DataFrame | None = None) -> Any:
+    def draw(self, ax: Any) -> Any:
         from bootstats.results.plots import draws
 
-        findings, names = self.findings, self.findings.labels.names
-        note = interval_note(findings, self.asked)
-        if self._numbers[["lower", "upper"]].isna().any(axis=None):
-            note += ". \N{MULTIPLICATION SIGN} marks an estimate that has no interval"
-        shared: dict[str, Any] = {"note": note, "xlabel": _axis_label(findings), "ax": ax}
+        if self.kind not in OF_DRAWS:
+            return self._curves(ax)
+        findings, names, numbers = self.parts[0], self.labels.names, self._numbers
+        shared: dict[str, Any] = {"note": self._note(), "ax": ax}
+        if self.kind == "convergence":
+            table = diagnostics.convergence(findings, self.asked[0])
+            table["quantity"] = np.repeat(names, len(table) // len(names))
+            return draws.plot_convergence(table, **shared)
+        shared["xlabel"], names = self._label, roles.readable(pd.Series(names))
         if self.kind == "density":
             values = pd.DataFrame(findings.inference.draws.T, columns=names)
-            return draws.plot_densities(values, self._numbers, normal=_analytic(findings), **shared)
-        if self.kind == "intervals":
-            table = self.data()
-            table["quantity"] = names * (len(table) // len(names))
-            return draws.plot_intervals(table, zero=findings.shared_null, **shared)
-        if self.kind == "convergence":
-            table = self.data()
-            table["quantity"] = np.repeat(names, len(table) // len(names))
-            return draws.plot_convergence(table, note=note, ax=ax)
-        return self._curves(note, ax, bins)
+            return draws.plot_densities(values, numbers, normal=_analytic(findings), **shared)
+        table = _beside(pd.DataFrame({"quantity": names}), numbers)
+        errors = findings.inference.errors
+        return draws.plot_intervals(table, zero=self._null, errors=errors, **shared)
 
-    def _curves(self, note: str, ax: Any, bins: pd.DataFrame | None) -> Any:
+    @property
+    def _label(self) -> str:
+        titles = "; ".join(dict.fromkeys(part.title for part in self.parts))
+        return roles.without_numpy(titles) if self.options.label is None else self.options.label
+
+    def _note(self, *more: str) -> str:
+        if self.options.note is not True:
+            return self.options.note or ""
+        sentences = [*more, captions.intervals(self.parts, self.asked, self.kind)]
+        if self._tables[0][LIMITS].isna().any(axis=None):
+            sentences.append("\N{MULTIPLICATION SIGN} marks an estimate that has no interval")
+        if self.hidden:
+            sentences.append(f"Not shown: {', '.join(self.hidden)}")
+        return ". ".join(sentences)
+
+    def _is_log(self, table: pd.DataFrame) -> bool:
+        values = table[NUMBERS].to_numpy(float)
+        # A limit of exactly 0 is exp(-inf), and an unbounded one is drawn as an arrow.
+        negative = (values[np.isfinite(values)] < 0).any()
+        if self.options.log and negative:
+            raise ValueError(
+                "log=True needs positive estimates and limits; got some below 0. Plot "
+                "np.exp(estimates), or leave log out."
+            )
+        return self._are_ratios and not negative if self.options.log is None else self.options.log
+
+    def _curves(self, ax: Any) -> Any:
         from bootstats.results.plots.curves import plot_curves
 
-        findings, table = self.findings, self.data()
-        shown = dict(zip(findings.labels.keys, table.columns, strict=False))
-        varying = _axes(findings.labels)
-        if not varying:
-            index = findings.labels.index
-            numbered = index.dtype.kind in "iu" and index.name is None and index.is_unique
-            table = table[NUMBERS].assign(**{ROW: index if numbered else findings.labels.names})
-        x, *rest = [shown[name] for name in varying] or [ROW]
-        if self.kind != "points" and table[x].dtype.kind not in "iuf":
-            raise ValueError(
-                f"kind={self.kind!r} needs a numeric variable along x. Use kind='points'."
-            )
-        if bins is not None:
-            note = f"Points: the effect within each bin of {x}. {note}"
-        regions = None
-        if self.kind == "regions":
-            limits = table[["lower", "upper"]].to_numpy()
-            regions = diagnostics.regions(findings, None, limits).rename(columns=shown)
+        labels, null, kind = self.labels, self._null, self.kind
+        chosen = self._roles(spread=ax is None and self.bins is None)
+        table = self._with_reference(self._keys, self._numbers)
+        shown = dict(zip(self._keys, table.columns, strict=False))
+        if ROW in table and table[ROW].dtype.kind not in "iu":
+            table[ROW] = roles.readable(table[ROW])
+        x = shown[chosen.x]
+        if kind in ("bands", "regions") and table[x].dtype.kind not in "iufM":
+            raise ValueError(f"kind={kind!r} needs a numeric variable along x. Use kind='points'.")
+        if log := self._is_log(table):
+            numbers = list(self._numbers)
+            table[numbers] = table[numbers].mask(table[numbers] == 0, -np.inf)
+
+        said, bins, regions, seen = [], None, None, None
+        if labels.event is not None and null is not None:
+            said.append("Hollow point: the reference period")
+        if self.bins is not None:
+            bins = self.bins._with_reference(self.bins._keys, self.bins._numbers)
+            bins["label"] = captions.bin_labels(bins[x])
+            said.append(f"Points: the effect within each bin of {x}")
+        if kind == "regions":
+            limits = self._tables[0][LIMITS].to_numpy()
+            regions = diagnostics.regions(self._findings, chosen.x, limits).rename(columns=shown)
+            said.append(captions.regions(len(regions), null))
+        single = len(self.parts) == 1 and labels.event is None and kind != "forest"
+        if self.options.histogram and single and self._continuous(chosen.x):
+            source = self.parts[0].source.in_full()
+            seen = observed(source, labels, chosen.x, chosen.panels, self.treatment)
+        if seen is not None:
+            seen = seen._replace(keys=seen.keys.rename(columns=shown))
+            said += [f"Histograms: the rows nearest each panel's {key}" for key in seen.nearest]
         return plot_curves(
             table,
             x=x,
-            group=rest[0] if rest else None,
-            panels=rest[1:],
-            discrete=self.kind == "points",
-            ylabel=_axis_label(findings),
-            note=note,
-            zero=findings.shared_null,
-            observed=_observed(findings, varying[0]) if varying else None,
+            group=shown.get(chosen.hue),
+            panels=[shown[key] for key in chosen.panels],
+            discrete=kind in ("points", "forest"),
+            forest=kind == "forest",
+            log=log,
+            share=ROW not in chosen.panels,
+            event=labels.event,
+            ylabel=self._label + " (log scale)" * (log and self.options.label is None),
+            note=self._note(*said),
+            zero=null,
+            observed=seen,
             bins=bins,
             regions=regions,
             ax=ax,
         )
 
 
-def _usual_kind(findings: Findings) -> Kind:
-    labels = findings.labels
-    if along := _axes(labels):
-        return "bands" if _continuous(findings, along[0]) else "points"
-    if isinstance(findings.source.run.scheme, Replicates):  # whose draws do not show the spread
-        return "points"
-    numbered = isinstance(labels.index, pd.RangeIndex) and len(labels) > 1
-    return "points" if labels.varying or numbered or len(labels) > MOST_DENSITIES else "density"
+def _beside(keys: pd.DataFrame, numbers: pd.DataFrame, repeat: bool = False) -> pd.DataFrame:
+    """Keys for each row of the numbers, which `repeat` each quantity or go through them anew."""
+    rows = (np.repeat if repeat else np.tile)(np.arange(len(keys)), len(numbers) // len(keys))
+    return pd.concat([keys.iloc[rows].reset_index(drop=True), numbers], axis=1)
 
 
-def _axes(labels: Labels) -> list[Hashable]:
-    """The variables for x, groups and panels. Empty where rows are unrelated, as data rows are."""
-    varying = labels.varying
-    unrelated = len(varying) > 1 and not labels.keys.duplicated(varying[1:]).any()
-    return [] if unrelated and not labels.is_grid else varying
-
-
-def _axis_label(findings: Findings) -> str:
-    """A reader knows log(gdp), and has no use for the np. before it."""
-    return re.sub(r"\b(np|numpy)\.(?=\w+\()", "", findings.title)
-
-
-def _continuous(findings: Findings, name: Hashable) -> bool:
-    values = findings.labels.keys[name]
-    numeric = values.dtype.kind in "iuf" and name not in findings.source.fit.in_full().design.levels
-    return numeric and values.nunique() >= FEWEST_FOR_BANDS and name != findings.source.fit.outcome
-
-
-def _observed(findings: Findings, name: Hashable) -> Array | None:
-    """The data's own values of the variable along x, where a histogram of them makes sense."""
-    if any(each.run.model.units.whole for each in findings.source.members):
-        return None  # the fits have different rows
-    if _continuous(findings, name) and name in findings.source.fit.in_full().design.data:
-        return findings.source.in_full().observed(name).to_numpy()
-    return None
+def _beside_the_fit(findings: Findings, ours: pd.DataFrame, asked: Confidence) -> list[pd.DataFrame]:
+    sources = [ours.assign(source="Bootstrap")]
+    if (analytic := _analytic(findings)) is not None:
+        estimate, errors, df = analytic[["mean", "sd", "df"]].to_numpy(float).T
+        interval = Normal(estimate, findings.inference.draws, errors, error_df=df)
+        alpha = findings.pointwise_alpha(asked, findings.side)
+        lower, upper = interval.limits(alpha, findings.side).T
+        sources.append(ours.assign(lower=lower, upper=upper, source=findings.source.fit.kind))
+    return sources
 
 
 def _analytic(findings: Findings) -> pd.DataFrame | None:

@@ -1,0 +1,144 @@
+"""Find an event study's periods among a fit's coefficients, however the model was written.
+
+Each way of writing one gives the same thing: for every period, the weights on the design's
+columns that make its effect. The reference period's weights are then subtracted from the rest.
+"""
+
+import re
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bootstats.core import Array, label_text, listing, unknown
+from bootstats.quantities import Source
+from bootstats.quantities.simulation.shorthands import seen_levels
+from bootstats.results.effects import contrast_levels
+
+LEAD_OR_LAG = re.compile(r"(?:.*_)?(?:(lead|pre)|lag|post)_?(\d+)(?:\[T\.True\])?", re.IGNORECASE)
+NAMED_REFERENCE = re.compile(r"""[Tt]reatment\((?:\w+ ?= ?)?["']?(.+?)["']?\)""")
+BY_HAND = "Or give each coefficient's period, as in event_study({'lead2': -2, 'lag0': 0})."
+
+
+class Periods(NamedTuple):
+    name: Hashable  # of the axis
+    weights: dict[Any, Array]  # on the coefficients, for each period
+    reference: Any  # the model's own, or None if it does not tell
+    treatment: Hashable = None
+
+
+def find_periods(source: Source, time: Any, treatment: Hashable, reference: Any) -> Periods:
+    names = source.fit.names
+    if time is None and len(found := _leads_and_lags(names)) > 1:
+        periods = _of_coefficients(names, found, reference)
+        span = range(min(periods.weights), max(periods.weights) + 1)
+        if missing := [period for period in span if period not in periods.weights]:
+            raise ValueError(
+                f"The leads and lags {listing(found)} leave out the periods {listing(missing)}, "
+                "and only one can be the reference. Give each coefficient's period, as in "
+                "event_study({'lead2': -2, 'lag0': 0}, reference=-1)."
+            )
+        return periods
+    if isinstance(time, Mapping):
+        return _of_coefficients(names, time, reference)
+    return _of_variable(source.in_full(), time, treatment)
+
+
+def _leads_and_lags(names: list[Hashable]) -> dict[Hashable, int]:
+    matches = {name: LEAD_OR_LAG.fullmatch(str(name)) for name in names}
+    return {name: int(m[2]) * (-1 if m[1] else 1) for name, m in matches.items() if m}
+
+
+def _of_coefficients(names: list[Hashable], periods: Mapping[Any, Any], reference: Any) -> Periods:
+    """Dummies made by hand. The reference is the period that has none."""
+    for name in periods:
+        if name not in names:
+            raise ValueError(unknown("Each key of time", name, names))
+    if not periods or len(set(periods.values())) < len(periods):
+        raise ValueError(
+            f"Each coefficient needs a period of its own; got {dict(periods)!r:.200}. {BY_HAND}"
+        )
+    weights = {p: np.eye(1, len(names), names.index(name))[0] for name, p in periods.items()}
+    own = None
+    if pd.Index(weights).dtype.kind == "i":
+        gaps = [p for p in range(min(*weights, 0) - 1, max(weights)) if p not in weights]
+        inside = [p for p in gaps if p > min(weights)]
+        own = inside[0] if len(inside) == 1 else -1 if -1 in gaps and min(weights) <= 0 else None
+    own = own if reference is None or reference in weights else reference
+    if own is not None:
+        weights[own] = np.zeros(len(names))
+    return Periods("Periods since the event", weights, own)
+
+
+def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
+    """A factor of the formula, alone or times a treatment."""
+    design = source.fit.design
+    if time is None:
+        relative = [
+            name
+            for name, levels in design.levels.items()
+            if (numbers := pd.to_numeric(pd.Series(levels), errors="coerce")).min() < 0 <= numbers.max()
+        ]
+        if len(relative) != 1:
+            raise ValueError(
+                f"time must name the variable that holds the periods, one of "
+                f"{listing(design.data)}; got None. {BY_HAND}"
+            )
+        (time,) = relative
+    if time not in design.levels and not (design.variable(time) is not None and design.steps(time)):
+        raise ValueError(
+            f"time must enter the formula as a factor, as in C({time}); {time!r} has a slope. "
+            + BY_HAND
+        )
+    levels = seen_levels(source, time) or sorted(source.column(time).unique())
+
+    def rows(values: Mapping[Hashable, Any]) -> Array:
+        frame = design.data.iloc[[0] * len(levels)].reset_index(drop=True)
+        frame[time] = design.check(time, levels).array
+        for name, value in values.items():
+            frame[name] = design.check(name, [value] * len(levels)).array
+        return design.matrix(frame)
+
+    def effect(name: Hashable, held: Mapping[Hashable, Any]) -> Array:
+        """Of a unit more of a variable, in each period."""
+        low, *_, high = contrast_levels(source, name) or np.sort(design.data[name].to_numpy())
+        step = 1 if name in design.levels or design.data[name].dtype.kind != "f" else high - low
+        return (rows({**held, name: high}) - rows({**held, name: low})) / (step or 1)
+
+    others = [n for n in design.data if n != time and design.data[n].nunique() > 1]
+    moving = [name for name in others if _varies(effect(name, {}))]
+    possible = [name for name in moving if len(design.levels.get(name, ())) <= 2]
+    if treatment is None and len(possible) == 1:
+        (treatment,) = possible
+    if (moving or treatment is not None) and treatment not in possible:
+        raise ValueError(
+            f"treatment must be the variable whose effect the formula lets vary with {time!r}, "
+            f"a number or two levels: {listing(possible) or 'there is none'}; got {treatment!r}. "
+            + BY_HAND
+        )
+    matrix = rows({}) if treatment is None else effect(treatment, {})
+    for name in (name for name in others if treatment not in (None, name)):
+        ends = seen_levels(source, name) or np.sort(design.data[name].to_numpy())
+        if _varies(effect(treatment, {name: ends[-1]}) - effect(treatment, {name: ends[0]})):
+            raise ValueError(
+                f"The effect of {treatment!r} in each period also depends on {name!r}, so the "
+                f"model holds several event studies. Fit them one at a time. {BY_HAND}"
+            )
+    used = np.ptp(matrix, axis=0) > 1e-9 * np.abs(matrix).max(axis=0)
+    matrix = matrix * used
+    # Levels that share their columns, as the ends of a clipped variable do, are one period.
+    _, same = np.unique(matrix, axis=0, return_inverse=True)
+    numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
+    kept = numbers.abs().fillna(np.inf).groupby(same.ravel()).idxmin().sort_values()
+    weights = {levels[i]: matrix[i] for i in kept}
+    omitted = [level for level, row in weights.items() if not row.any()]
+    if not omitted:  # a term with no main effect has a column for every level, whatever it asks
+        columns = " ".join(np.array(design.columns)[used])
+        asked = NAMED_REFERENCE.findall(columns)
+        omitted = [level for level in weights if {str(level), label_text(level)} & set(asked)]
+    return Periods(time, weights, omitted[0] if len(omitted) == 1 else None, treatment)
+
+
+def _varies(rows: Array) -> bool:
+    return not np.allclose(rows, rows[0], rtol=1e-9, atol=1e-9)
