@@ -12,7 +12,9 @@ from bootstats.results.binning import BinnedEffects
 from bootstats.results.coefficients import BootstrapResults
 from bootstats.results.combining import concat, mediation
 from bootstats.results.estimates import Estimates
+from bootstats.results.event_study import EventStudy
 from bootstats.results.hypotheses import TTest
+from bootstats.results.plots.plotted import plot, plot_data
 from bootstats.results.wald_test import WaldTest
 
 __version__ = "0.1.0"
@@ -22,6 +24,7 @@ __all__ = [
     "BootstrapResults",
     "BootstrapWarning",
     "Estimates",
+    "EventStudy",
     "Quantile",
     "Replicates",
     "Residual",
@@ -32,6 +35,8 @@ __all__ = [
     "bootstrap",
     "concat",
     "mediation",
+    "plot",
+    "plot_data",
     "pool",
 ]
 

@@ -16,7 +16,7 @@ from bootstats.core.text import SHORT, distinct, distinct_labels, flat_labels, l
 class Origin(NamedTuple):
     """Where a row came from, which its label may no longer tell."""
 
-    label: Hashable  # as first given, such as the fit's name for a coefficient
+    label: Hashable  # as first given, such as a coefficient's; None if picked out for `concat`
     name: Hashable  # within its group
     group: Hashable = None  # its key in `concat`
 
@@ -42,7 +42,9 @@ class Event(NamedTuple):
         if first is None or any(each is None or each[:2] != first[:2] for each in rest):
             return None
         periods = {period for each in events if each for period in each.periods}
-        return first._replace(periods=tuple(sorted(periods))) if periods > {*first.periods} else first
+        return (
+            first._replace(periods=tuple(sorted(periods))) if periods > {*first.periods} else first
+        )
 
     def order(self, periods: pd.Series) -> Array:
         return pd.Index(self.periods).get_indexer(periods)
@@ -99,7 +101,7 @@ class Labels:
             ]
         else:
             labels = list(parts) if keyed else distinct([name for _, name, _ in rows])
-            traced = [Origin(None, label) for label in labels]  # each was picked by hand
+            traced = [Origin(None, label) for label in labels]
         return replace(cls.named(labels), traced=tuple(traced))
 
     def regridded(self, keys: pd.DataFrame, alone: str = "") -> "Labels":
@@ -118,8 +120,7 @@ class Labels:
     def origins(self) -> tuple[Origin, ...]:
         if self.traced is not None:
             return self.traced
-        plain = self.index.nlevels > 1 and not self.keys.shape[1]  # such as (equation, term)
-        return tuple(map(Origin, self.index, self.index if plain else self.names))
+        return tuple(map(Origin, self.index, self.names))
 
     def alias(self, name: Hashable) -> Alias:
         return self.aliases.get(name, Alias(name, {}))

@@ -17,6 +17,7 @@ from bootstats.resampling import IntervalName, Resample
 from bootstats.results import effects
 from bootstats.results.binning import BinnedEffects, binned
 from bootstats.results.estimates import Alternative, Estimates
+from bootstats.results.event_study import EventStudy, event_study
 from bootstats.results.findings import Confidence
 from bootstats.results.hypotheses import TTest, restrict
 from bootstats.results.tables.summaries import summarise
@@ -172,6 +173,39 @@ class BootstrapResults(Estimates):
         follows from the fit.
         """
         return binned(self._findings.source.in_full(), variable, moderator, bins)
+
+    def event_study(
+        self,
+        time: Hashable | dict[Hashable, Any] = None,
+        *,
+        treatment: Hashable = None,
+        reference: Any = None,
+        start: Any = None,
+        window: tuple[Any, Any] | None = None,
+    ) -> EventStudy:
+        """A treatment's effect in each period, to `plot` and to give a `pre_trend_test`.
+
+        Parameters
+        ----------
+        time : str or dict, optional
+            The variable that holds the periods, as in ``C(event_time, Treatment(-1))`` or
+            ``treat:C(year)``, or a dict from dummies made by hand to their periods. By default,
+            the dummies named like lead2 and lag0, or else the one factor with negative levels.
+        treatment : str, optional
+            The variable that `time` is interacted with, if there are several.
+        reference : optional
+            The period that the others are compared with. By default, the model's own.
+        start : optional
+            The first treated period. By default 0 in event time, else the one after `reference`.
+        window : pair, optional
+            The first and the last period to keep.
+
+        Returns
+        -------
+        EventStudy
+            It has an example.
+        """
+        return event_study(self._findings, time, treatment, reference, start, window)
 
     def t_test(self, constraints: Any, alternative: Alternative = "two-sided") -> TTest:
         """Test linear restrictions one by one. Under "wild", each null is imposed.

@@ -1,6 +1,6 @@
 """A treatment's effect period by period, against a period of reference."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -71,7 +71,8 @@ def event_study(
     coefficients: Findings, time: Any, treatment: Hashable, reference: Any, start: Any, window: Any
 ) -> EventStudy:
     source, fit = coefficients.source, coefficients.source.fit
-    if isinstance(fit.model, Regression) and fit.model.predictor.equations and not hasattr(time, "keys"):
+    predictor = fit.model.predictor if isinstance(fit.model, Regression) else None
+    if predictor and predictor.equations and not isinstance(time, Mapping):
         raise ValueError(
             f"A {fit.kind} fit has several equations. Give the period of each coefficient of one, "
             "as in event_study({'lead2': -2, 'lag0': 0})."
@@ -114,7 +115,7 @@ def event_study(
     if dropped := [level for level in found.weights if level not in values]:
         notes.append(f"Not periods, and left out: {listing(dropped)}.")
     cause = "" if found.treatment is None else f" of {found.treatment}"
-    linear = not isinstance(fit.model, Regression) or fit.model.predictor.is_identity
+    linear = predictor is None or predictor.identity_link
     findings = coefficients.derive(
         lambda quantity: combine([quantity], matrix),
         label=f"effect{cause} on {'' if linear else 'the linear predictor of '}{fit.outcome}",

@@ -75,18 +75,15 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
     """A factor of the formula, alone or times a treatment."""
     design = source.fit.design
     if time is None:
-        relative = [
-            name
-            for name, levels in design.levels.items()
-            if (numbers := pd.to_numeric(pd.Series(levels), errors="coerce")).min() < 0 <= numbers.max()
-        ]
+        relative = [name for name, levels in design.levels.items() if _numbers(levels).min() < 0]
         if len(relative) != 1:
             raise ValueError(
                 f"time must name the variable that holds the periods, one of "
                 f"{listing(design.data)}; got None. {BY_HAND}"
             )
         (time,) = relative
-    if time not in design.levels and not (design.variable(time) is not None and design.steps(time)):
+    design.variable(time)
+    if time not in design.levels and not design.steps(time):
         raise ValueError(
             f"time must enter the formula as a factor, as in C({time}); {time!r} has a slope. "
             + BY_HAND
@@ -129,8 +126,7 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
     matrix = matrix * used
     # Levels that share their columns, as the ends of a clipped variable do, are one period.
     _, same = np.unique(matrix, axis=0, return_inverse=True)
-    numbers = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce")
-    kept = numbers.abs().fillna(np.inf).groupby(same.ravel()).idxmin().sort_values()
+    kept = _numbers(levels).abs().fillna(np.inf).groupby(same.ravel()).idxmin().sort_values()
     weights = {levels[i]: matrix[i] for i in kept}
     omitted = [level for level, row in weights.items() if not row.any()]
     if not omitted:  # a term with no main effect has a column for every level, whatever it asks
@@ -138,6 +134,10 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
         asked = NAMED_REFERENCE.findall(columns)
         omitted = [level for level in weights if {str(level), label_text(level)} & set(asked)]
     return Periods(time, weights, omitted[0] if len(omitted) == 1 else None, treatment)
+
+
+def _numbers(levels: list[Any]) -> pd.Series:
+    return pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").astype(float)
 
 
 def _varies(rows: Array) -> bool:

@@ -161,7 +161,9 @@ def test_intervals_have_their_own_scales_unless_given_one_axes():
     frame.loc[2:, ["estimate", "lower", "upper"]] *= 1e6
     small, large = plot_intervals(frame, note=NOTE, xlabel="b", zero=0, errors=np.ones(2))
     assert small.get_xlim()[1] < 10 < 1e6 < large.get_xlim()[1]
-    forest = plot_intervals(frame, note=NOTE, xlabel="b", zero=0, errors=np.ones(2), ax=plt.subplots()[1])
+    forest = plot_intervals(
+        frame, note=NOTE, xlabel="b", zero=0, errors=np.ones(2), ax=plt.subplots()[1]
+    )
     assert isinstance(forest, Axes)
     assert texts(forest.get_yticklabels()) == ["small", "large"]
     assert texts(forest.get_legend().get_texts()) == ["Bootstrap", "OLS"]

@@ -107,10 +107,12 @@ class Canvas:
             if bottom and x is not None:
                 ax.tick_params(labelbottom=True)
 
-    def finish(self, note: str, entries: dict[str, Any], title: Any = None, above: bool = False) -> Any:
+    def finish(
+        self, note: str, entries: dict[str, Any], title: Any = None, above: bool = False
+    ) -> Any:
         """Add the note and the legend clear of the data, and return the Axes."""
         labels = [plain(label, 20) for label in entries]
-        key = {
+        key: dict[str, Any] = {
             "handles": list(entries.values()),
             "labels": labels,
             "title": None if title is None else plain(title, 20),
@@ -184,7 +186,9 @@ class Canvas:
         return _bottom(ax, legend)
 
 
-def _new_axes(count: int, columns: int, row_height: float, margin: float, share: bool | str) -> list[Axes]:
+def _new_axes(
+    count: int, columns: int, row_height: float, margin: float, share: bool | str
+) -> list[Axes]:
     rows = math.ceil(count / columns)
     across, up = plt.rcParams["figure.figsize"]
     if row_height:
@@ -194,7 +198,13 @@ def _new_axes(count: int, columns: int, row_height: float, margin: float, share:
     size = (across * max(1, 0.4 * columns + 0.2) + margin, height)
     sharex, sharey = share in (True, "x"), share in (True, "y")
     _, grid = plt.subplots(
-        rows, columns, figsize=size, sharex=sharex, sharey=sharey, squeeze=False, layout="constrained"
+        rows,
+        columns,
+        figsize=size,
+        sharex=sharex,
+        sharey=sharey,
+        squeeze=False,
+        layout="constrained",
     )
     for spare in grid.flat[count:]:
         spare.remove()

@@ -165,7 +165,9 @@ def _plot_widths(
     beside.set_ticks(at, list(numbers), fontsize="small")
     beside.tick_params(length=0)
     canvas.label(axes, x="Distance from the estimate, in bootstrap standard errors")
-    note = f"On the right: {xlabel[:1].lower()}{xlabel[1:]} [bootstrap interval]. {note}" * bool(note)
+    note = f"On the right: {xlabel[:1].lower()}{xlabel[1:]} [bootstrap interval]. {note}" * bool(
+        note
+    )
     return canvas.finish(note, entries, above=True)
 
 

@@ -15,7 +15,7 @@ from bootstats.resampling.schemes.replicates import Replicates
 from bootstats.results import diagnostics, reshaping
 from bootstats.results.findings import Confidence, Findings
 from bootstats.results.plots import captions, roles
-from bootstats.results.plots.background import foreground
+from bootstats.results.plots.background import background
 from bootstats.results.plots.observed import observed
 from bootstats.results.plots.options import Kind, Options
 from bootstats.results.plots.roles import FEWEST_FOR_BANDS, ROW, Roles
@@ -40,16 +40,21 @@ class Plot:
     def of(cls, given: Findings | Mapping[Hashable, Findings], options: Options) -> "Plot":
         named = given if isinstance(given, Mapping) else {None: given}
 
+        each = {name: findings.labels for name, findings in named.items()}
+        labels = Labels.joined(each, keyed=True) if named is given else each[None]
+        if options.rename is not None:
+            labels = reshaping.relabelled(labels, options.rename)
+
         def shown(kind: Kind, intercept: bool) -> Plot:
-            switches = {"intercept": intercept, "dummies": options.dummies}
-            kept = {name: foreground(each, **switches) for name, each in named.items()}
-            parts = {name: part for name, (part, _) in kept.items()}
-            each = {name: part.labels for name, part in parts.items()}
-            labels = Labels.joined(each, keyed=True) if named is given else each[None]
-            if options.rename is not None:
-                labels = reshaping.relabelled(labels, options.rename)
-            hidden = list(dict.fromkeys(name for _, names in kept.values() for name in names))
-            return cls(list(parts.values()), labels, kind, options, hidden)
+            parts = list(named.values())
+            reasons = [background(p, intercept=intercept, dummies=options.dummies) for p in parts]
+            parts = [
+                part.take(np.flatnonzero(why == "")) if any(why) else part
+                for part, why in zip(parts, reasons, strict=True)
+            ]
+            why = np.concatenate(reasons)
+            hidden = list(dict.fromkeys(why[why != ""]))
+            return cls(parts, labels.take(np.flatnonzero(why == "")), kind, options, hidden)
 
         plot = shown("points", intercept=True)
         kind = options.kind or plot._usual_kind()
@@ -138,7 +143,7 @@ class Plot:
         findings, labels = self._findings, self.labels
         if self.kind == "convergence":
             table = diagnostics.convergence(self.parts[0], self.asked[0])
-            keys = findings.tidy(pd.DataFrame(index=range(len(labels)), columns=table.columns))
+            keys = findings.tidy(table[: len(labels)])
             return _beside(keys.drop(columns=table.columns), table, repeat=True)
         if self.kind == "density":
             draws = self.parts[0].inference.draws
@@ -274,7 +279,9 @@ def _beside(keys: pd.DataFrame, numbers: pd.DataFrame, repeat: bool = False) -> 
     return pd.concat([keys.iloc[rows].reset_index(drop=True), numbers], axis=1)
 
 
-def _beside_the_fit(findings: Findings, ours: pd.DataFrame, asked: Confidence) -> list[pd.DataFrame]:
+def _beside_the_fit(
+    findings: Findings, ours: pd.DataFrame, asked: Confidence
+) -> list[pd.DataFrame]:
     sources = [ours.assign(source="Bootstrap")]
     if (analytic := _analytic(findings)) is not None:
         estimate, errors, df = analytic[["mean", "sd", "df"]].to_numpy(float).T

@@ -94,7 +94,13 @@ class Plotted:
         >>> panels = sim.plot(x="poverty", col="urban", simultaneous="both")
         >>> ax = boot.plot("forest")
         """
-        looks: dict[str, Any] = {"histogram": histogram, "note": note, "rename": rename, "label": label, "log": log}
+        looks: dict[str, Any] = {
+            "histogram": histogram,
+            "note": note,
+            "rename": rename,
+            "label": label,
+            "log": log,
+        }
         options = Options(
             kind, x, hue, col, alpha, method, simultaneous, intercept=intercept, dummies=dummies
         )

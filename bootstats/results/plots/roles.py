@@ -36,8 +36,6 @@ class Roles(NamedTuple):
 def listed(labels: Labels) -> pd.DataFrame:
     """The keys of quantities that follow no variable: a name and, for several models, a group."""
     names, groups = [o.name for o in labels.origins], [o.group for o in labels.origins]
-    if None in groups and all(isinstance(name, tuple) and len(name) == 2 for name in names):
-        groups, names = map(list, zip(*names, strict=True))  # (equation, term)
     keys = pd.DataFrame({"quantity": pd.Series(names, dtype=object), "group": groups})
     return keys if None not in groups else pd.DataFrame({"quantity": labels.names})
 

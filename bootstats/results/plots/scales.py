@@ -96,7 +96,7 @@ class Ratios(Spaced):
         if high < 2.5 * low:
             return super().candidates(low, high)
         powers = np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-        within = ([1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3])[high > 12 * low :]
+        within = ([1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3])[int(high > 12 * low) :]
         fine = [np.outer(10**powers, steps).ravel() for steps in within]
         return fine + [10 ** powers[powers % n == 0] for n in (1, 2, 5, 10, 20, 50, 100)]
 
