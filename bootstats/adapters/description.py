@@ -38,6 +38,11 @@ class Description:
     def fixed_effects(self) -> list[FixedEffect]:
         return [FixedEffect(*each, np.zeros(0, int)) for each in self.absorbed.items()]
 
+    @cached_property
+    def r_squared(self) -> Mapping[str, float]:
+        """Any of "rsquared", "rsquared_adj" and "prsquared", for the table packages."""
+        return {}
+
     def in_full(self) -> "FullDescription":
         raise ValueError(
             f"bootstats knows only the coefficients of a {self.kind} fit, not how it predicts. "
@@ -72,6 +77,10 @@ class FullDescription(Description):
             parts = ((effect, places[:, effect.positions]) for effect in found)
             found = [replace(e, positions=at[(at >= 0).all(axis=1)].ravel()) for e, at in parts]
         return [*super().fixed_effects, *found]
+
+    @cached_property
+    def r_squared(self) -> Mapping[str, float]:
+        return self.estimator.r_squared(self.design.exog)
 
     @property
     def sizes(self) -> Array | None:

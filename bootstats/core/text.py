@@ -6,12 +6,14 @@ import textwrap
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 SHORT = 4  # significant digits of a value in a title or a legend
+LONG_TERM, LONG_EXPRESSION, LONG_TITLE = 28, 40, 76  # characters, beyond which each is shortened
 LATEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     # After a row's closing \\, a bare [ or * would be read as part of that command.
@@ -95,6 +97,48 @@ def flat_labels(index: pd.Index) -> list[str]:
         ", ".join(prefix + text for prefix, text in zip(prefixes, row, strict=True))
         for row in zip(*level_labels(index), strict=True)
     ]
+
+
+def elided(text: str, most: int) -> str:
+    """Shorten a long expression: its needless brackets go, then its depths, then its middle.
+
+    Examples
+    --------
+    >>> elided("(exp((alpha) * ((beta) + (gamma)))) / (delta)", 30)
+    '(exp(alpha * (...))) / delta'
+    """
+    if len(text) <= most:
+        return text
+    text = re.sub(r"(?<![\w\])])\(([\w.]+)\)", r"\1", text)
+    depths = list(accumulate((char == "(") - (char == ")") for char in text))
+    for limit in range(max(depths), 0, -1):
+        # A group's opening bracket has its depth, and its closing one the depth outside.
+        kept = (
+            char if depth <= limit else "(..." * (char == "(" and depth == limit + 1)
+            for char, depth in zip(text, depths, strict=True)
+        )
+        if len(short := "".join(kept)) <= most:
+            return short
+    head, tail = text[: (end := (most - 5) // 2)], text[-end:]
+    return f"{head.rpartition(' ')[0] or head} ... {tail.partition(' ')[2] or tail}"
+
+
+def shortened(labels: list[str], expressions: bool) -> list[str]:
+    """Shorten long labels, as far as they can still be told apart.
+
+    Examples
+    --------
+    >>> shortened(["C(event, Treatment(reference=-1))[T.2]"], expressions=False)
+    ['C(event)[T.2]']
+    """
+    coding = r"(?<=\bC\()(\w+), (?:contr\.)?[Tt]reatment\([^()]*\)(?=\))"
+    steps = [lambda text: re.sub(coding, r"\1", text) if len(text) > LONG_TERM else text]
+    steps += [lambda text: elided(text, LONG_EXPRESSION)] * expressions
+    for step in steps:
+        short = {label: step(label) for label in labels}
+        counts = Counter(short.values())
+        labels = [short[label] if counts[short[label]] == 1 else label for label in labels]
+    return labels
 
 
 def is_wide(char: str) -> bool:

@@ -1,8 +1,8 @@
 """What gets resampled: rows, or clusters of them, perhaps within strata."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -22,12 +22,16 @@ class Groups:
     count: int
     codes: Array | None = None
     name: str = ""
+    labels: Any = None  # the user's own for each group, for messages
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"labels": None}  # results get shared, and labels may be names or IDs
 
     @classmethod
     def of(cls, labels: Array | pd.Series, name: str = "") -> "Groups":
         # Numbering by first appearance makes the draws independent of the labels themselves.
         codes, levels = pd.factorize(labels)
-        return cls(len(levels), codes, name)
+        return cls(len(levels), codes, name, levels)
 
     @cached_property
     def row_codes(self) -> Array:
@@ -69,7 +73,7 @@ class Groups:
         return bool((self.spread(self.pick(other.row_codes)) == other.row_codes).all())
 
     def crossed(self, other: "Groups") -> "Groups":
-        return Groups.of(self.row_codes * other.count + other.row_codes)
+        return replace(Groups.of(self.row_codes * other.count + other.row_codes), labels=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,27 +4,22 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bootstats.adapters.description import FullDescription
 from bootstats.adapters.design.design import Design
-from bootstats.core import check_flag
-from bootstats.models.base import Regression
 from bootstats.quantities.simulation.outcome import Which
 from bootstats.quantities.simulation.request import Others, Request
 from bootstats.quantities.simulation.shorthands import along
-from bootstats.resampling import IntervalName, Resample
+from bootstats.resampling import Resample
 from bootstats.results import effects
 from bootstats.results.binning import BinnedEffects, binned
 from bootstats.results.estimates import Alternative, Estimates
 from bootstats.results.event_study import EventStudy, event_study
 from bootstats.results.findings import Confidence
 from bootstats.results.hypotheses import TTest, restrict
+from bootstats.results.tables.style import Style
 from bootstats.results.tables.summaries import summarise
 from bootstats.results.tables.summary import Summary
 from bootstats.results.wald_test import WaldTest
-
-MOST_DUMMIES_SHOWN = 60
 
 
 class BootstrapResults(Estimates):
@@ -49,28 +44,8 @@ class BootstrapResults(Estimates):
     def _designs(self) -> list[Design]:
         return [fit.design for fit, _ in self._findings.source if isinstance(fit, FullDescription)]
 
-    def summary(
-        self,
-        alpha: float = 0.05,
-        method: IntervalName | None = None,
-        *,
-        simultaneous: bool = False,
-        dummies: bool = False,
-    ) -> Summary:
-        """A table to print, with `as_html`, `as_latex` and `as_csv`. Options as in `conf_int`.
-
-        A factor with more than 60 dummies, such as fixed effects, is left out unless `dummies`.
-        """
-        check_flag("dummies", dummies)
-        findings, model = self._findings, self._findings.source.fit.model
-        single = isinstance(model, Regression) and not model.predictor.equations
-        hidden = model.as_a(Regression).basis.dummies if single else np.zeros(0, int)
-        if not dummies and MOST_DUMMIES_SHOWN < len(hidden) < len(self):
-            first, last = findings.labels.index[hidden[[0, -1]]]
-            note = f"{len(hidden):,} dummies, {first} to {last}, are not shown: use dummies=True."
-            rows = np.setdiff1d(np.arange(len(self)), hidden)
-            findings = replace(findings.take(rows), notes=(note,))
-        return summarise(findings, Confidence(alpha, method, simultaneous), of_fit=True)
+    def _summarise(self, asked: Confidence, style: Style) -> Summary:
+        return summarise(self._findings, asked, style, of_fit=True)
 
     def simulate(
         self,

@@ -1,6 +1,6 @@
 """Labelled quantities with their draws: what every calculation returns."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Literal, NoReturn
@@ -15,6 +15,7 @@ from bootstats.results import algebra, diagnostics, reshaping
 from bootstats.results.findings import Confidence, Findings
 from bootstats.results.plots.plotted import Plotted
 from bootstats.results.tables.packages import Tabulated
+from bootstats.results.tables.style import Style
 from bootstats.results.tables.summaries import column_heading, summarise
 from bootstats.results.tables.summary import Summary
 from bootstats.results.wald_test import WaldTest, restrictions
@@ -146,10 +147,47 @@ class Estimates(Tabulated, Plotted):
         return frame.assign(df=self._findings.inference.jackknifed[1])
 
     def summary(
-        self, alpha: float = 0.05, method: IntervalName | None = None, *, simultaneous: bool = False
+        self,
+        alpha: float = 0.05,
+        method: IntervalName | None = None,
+        *,
+        simultaneous: bool = False,
+        digits: int | None = None,
+        columns: Sequence[str] | None = None,
+        dummies: bool = False,
     ) -> Summary:
-        """A table to print, with `as_html`, `as_latex` and `as_csv`. Options as in `conf_int`."""
-        return summarise(self._findings, Confidence(alpha, method, simultaneous))
+        """A table to print, with `as_text`, `as_html`, `as_latex` and `as_csv`.
+
+        A p-value that the draws cannot resolve is shown as a bound, such as ``<0.001``.
+
+        Parameters
+        ----------
+        alpha, method, simultaneous
+            As in `conf_int`. A simultaneous band covers the rows that are shown.
+        digits : int, optional
+            The decimals of each number. P-values get at least three. By default, there are enough
+            for three significant digits of every standard error.
+        columns : list of str, optional
+            Any of "estimate", "bias", "std_err", "t", "df", "null", "pvalue" and "interval" (or
+            "lower" and "upper"), in the order to show.
+        dummies : bool
+            Also show the coefficients of fixed effects, and the intercept that is their reference
+            level. Otherwise one line names them.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> table = boot.summary(digits=2, columns=["estimate", "std_err", "interval"])
+        >>> latex = table.as_latex()
+        """
+        asked = Confidence(alpha, method, simultaneous)
+        return self._summarise(asked, Style.of(digits, columns, dummies))
+
+    def _summarise(self, asked: Confidence, style: Style) -> Summary:
+        return summarise(self._findings, asked, style)
 
     def first_difference(
         self, variable: Hashable, start: Any = None, end: Any = None

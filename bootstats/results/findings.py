@@ -16,6 +16,7 @@ from bootstats.core.text import capitalised
 from bootstats.inference import Inference, Side, infer, nulls
 from bootstats.quantities import Labels, Quantity, Source
 from bootstats.resampling import IntervalName
+from bootstats.results.nuisance import shown_rows
 from bootstats.results.troubles import troubles
 
 SIDES: dict[str, Side] = {
@@ -112,8 +113,23 @@ class Findings:
         return inference
 
     def announce(self, inference: Inference) -> None:
-        if found := troubles(inference, self.labels.index, self.source.fit):
+        """Warn of what went wrong, except with fixed effects."""
+        found = troubles(inference, self.labels.index, self.source.fit)
+        if found and not (rows := shown_rows(self)).all():
+            shown = replace(self.take(np.flatnonzero(rows)), announced=True)
+            found = troubles(shown.inference, shown.labels.index, self.source.fit)
+        if found:
             warn(" ".join(found))
+
+    @property
+    def shown(self) -> "Findings":
+        """These quantities without any fixed effects, on which nothing is then computed."""
+        return self._without_nuisance or self
+
+    @cached_property
+    def _without_nuisance(self) -> "Findings | None":
+        rows = shown_rows(self)
+        return None if rows.all() else self.take(np.flatnonzero(rows))
 
     def read_side(self, alternative: str | None) -> Side:
         if alternative is not None:

@@ -10,10 +10,9 @@ import patsy
 from bootstats.core import Array, listing
 from bootstats.inference import influence
 from bootstats.quantities import Labels, combine
-from bootstats.resampling import IntervalName
 from bootstats.results.estimates import Estimates
 from bootstats.results.findings import Confidence, Findings
-from bootstats.results.tables.digits import ERROR
+from bootstats.results.tables.style import Style
 from bootstats.results.tables.summaries import summarise
 from bootstats.results.tables.summary import Summary
 
@@ -94,10 +93,9 @@ class TTest(Estimates):
         """`pvalues` as statsmodels gives them: a number for one restriction, else an array."""
         return self.pvalues.to_numpy().squeeze()[()]
 
-    def summary(
-        self, alpha: float = 0.05, method: IntervalName | None = None, *, simultaneous: bool = False
-    ) -> Summary:
-        more: dict[str, Any] = {ERROR: self.sd.to_numpy(), "t": self.tvalues.to_numpy()}
-        summary = summarise(self._findings, Confidence(alpha, method, simultaneous), **more)
+    def _summarise(self, asked: Confidence, style: Style) -> Summary:
         note = "The std err is the sample's robust one, which t uses; bse is that of the draws."
-        return replace(summary, notes=summary.notes + (note,) * self._studentizes)
+        notes = (note,) * self._studentizes
+        # Every restriction was asked for, so none is hidden.
+        style = replace(style, dummies=True)
+        return summarise(self._findings, asked, style, errors=self.sd.to_numpy(), more_notes=notes)

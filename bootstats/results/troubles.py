@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 from bootstats.adapters.description import Description, FullDescription
-from bootstats.core import Array, flat_labels, listing
+from bootstats.core import Array, flat_labels, label_text, listing
 from bootstats.inference import Inference
+from bootstats.models.base import Regression
 from bootstats.models.of_rows import OfRows
+from bootstats.quantities import Linear
 
 # Each cause of bad replicates: what happened, and the remedy.
 CAUSES = {
@@ -38,7 +40,7 @@ def troubles(
     """One sentence or two for each cause, with its remedy."""
     if isinstance(fitted.model, OfRows):
         return _of_function(inference, index, traceback)
-    judged, units = inference.judged, fitted.model.units
+    judged = inference.judged
 
     def named(which: Array) -> str:
         return listing(flat_labels(index[which]), 3)
@@ -50,7 +52,7 @@ def troubles(
             cause = f"No row that the fit used has {', '.join(empty[:3])}"
             remedy = "Drop incomplete rows, and then unused categories, before fitting"
         troubles.append(
-            f"{cause}, so the data do not identify {named(which)}: NaN is shown. {remedy} to get "
+            f"{cause}, so the data do not identify {named(which)}, left as NaN. {remedy} to get "
             "these too."
         )
     if (separated := judged.counts["separated"] > 0).any():
@@ -66,12 +68,7 @@ def troubles(
             remedy = remedy.format(other=other)
             troubles.append(f"{_how_often(count, index, judged.draws)} {what}. {remedy}")
     if (lone := judged.lone & ~separated).any():
-        troubles.append(
-            f"There is no standard error or interval for {named(lone)}: each rests on a "
-            f"single {units.noun}, as a {units.noun}'s own fixed effect does, and resampling "
-            "cannot show that noise. Slopes and first differences that do not rest on one are "
-            "unaffected."
-        )
+        troubles.append(_of_lone(inference, lone, index, fitted))
     if (negative := inference.negative_variance()).any():
         troubles.append(
             f"The two-way variance is negative for {negative.sum():,} of {len(index):,} "
@@ -79,6 +76,55 @@ def troubles(
             "has few clusters or little dependence: cluster on one variable."
         )
     return tuple(troubles)
+
+
+def _of_lone(inference: Inference, lone: Array, index: pd.Index, fitted: Description) -> str:
+    """Name what rests on a single unit and, where that can be told, the unit."""
+    units, names = fitted.model.units, flat_labels(index[lone])
+    start = (
+        f"There is no standard error or interval for {listing(names, 3)}: "
+        f"{'each' if len(names) > 1 else 'it'} rests on a single {units.noun}, and resampling "
+        "cannot show that noise."
+    )
+    if not units.clusters:
+        return (
+            f"{start} Merge rare levels or, if all rows are equally noisy, use method='parametric' "
+            "on a fit without cov_type."
+        )
+    found = [_lone_cluster(inference, row, fitted) for row in np.flatnonzero(lone)[:3]]
+    if causes := [f"{name} {cause}" for name, cause in zip(names, found, strict=False) if cause]:
+        start += f" Here {'; '.join(causes)}."
+    if fitted.fixed_effects and not set(index[lone]) & set(fitted.names):
+        start += " For a scenario, average over the fixed effects with others='observed'."
+    return (
+        f"{start} For a treatment, rank its estimate among placebos, refitting with each other "
+        "cluster as the treated one. Or, if the rows of a cluster are independent, refit without "
+        "cov_type and use method='parametric' without cluster=."
+    )
+
+
+def _lone_cluster(inference: Inference, row: int, fitted: Description) -> str | None:
+    """How a quantity depends on the one cluster that holds most of its weight, if one does."""
+    model, quantity = fitted.model, inference.quantity
+    if not isinstance(model, Regression) or model.basis.q.shape != (model.units.rows, model.rank):
+        return None
+    weights = np.square(model.basis.q @ quantity.slopes[row])  # of each row's outcome in it
+    for way in model.units.clusters:
+        shares = np.bincount(way.row_codes, weights) / weights.sum()
+        if not shares[(top := int(shares.argmax()))] > 0.5:
+            continue
+        which = ""
+        if way.labels is not None:
+            label = way.labels[top]
+            key = "" if isinstance(label, str) or not way.name else f"{way.name} = "
+            which = f" ({key}{label_text(label)})"
+        used = np.flatnonzero(quantity.terms[row] if isinstance(quantity, Linear) else [])
+        if len(used) == 1 and len(model.params) == model.exog.shape[1] > used[0]:
+            others = model.exog[way.row_codes != top, used[0]]
+            if np.ptp(others) == 0 < np.ptp(model.exog[:, used[0]]):
+                return f"varies in only one cluster{which}"
+        return f"depends on only one cluster{which}"
+    return None
 
 
 def _how_often(count: Array, index: pd.Index, draws: Array) -> str:

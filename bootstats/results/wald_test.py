@@ -1,15 +1,19 @@
 """The joint test of several quantities."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bootstats.core import label_text
+from bootstats.core.text import LONG_TITLE, elided
+from bootstats.inference.floors import at_floor, joint_at_floor
 from bootstats.quantities import Labels, combine
 from bootstats.results.findings import Findings
-from bootstats.results.tables.digits import PVALUE
-from bootstats.results.tables.summaries import facts
+from bootstats.results.tables.digits import JOURNAL_DECIMALS, PVALUE
+from bootstats.results.tables.style import read_columns, read_digits
+from bootstats.results.tables.summaries import facts, floor_notes
 from bootstats.results.tables.summary import Summary
 
 
@@ -40,6 +44,7 @@ class WaldTest:
     statistic : float
         The Wald statistic on the chi-squared scale. `fvalue` is this over `df_num`.
     pvalue : float
+        If the draws can give none smaller, the summary shows it as a bound.
     df_num : int
         The number of restrictions.
 
@@ -53,7 +58,8 @@ class WaldTest:
     pvalue: float
     df_num: int
     _facts: dict[str, str]
-    _restrictions: str
+    _notes: tuple[str, ...]
+    _floored: bool
 
     @classmethod
     def of(cls, findings: Findings) -> "WaldTest":
@@ -64,19 +70,44 @@ class WaldTest:
                 "together. Their summary shows which, and why."
             )
         statistic, pvalue = inference.joint_test(inference.estimate - null)
+        floored = joint_at_floor(inference, pvalue)
         if len(null) == 1:  # so that one restriction has one p-value, whichever test asks
-            pvalue = float(inference.table(inference.method(None), "two-sided", null=null)[0, 2])
-        written = ", ".join(findings.labels.index)
-        return cls(statistic, pvalue, len(findings.labels), facts(findings), written)
+            method = inference.method(None)
+            own = inference.table(method, "two-sided", null=null)[:, 2]
+            pvalue, floored = float(own[0]), bool(at_floor(inference, method, "two-sided", own)[0])
+        written = ", ".join(elided(text, LONG_TITLE) for text in findings.labels.index)
+        notes = (f"Null: {written}", *floor_notes(findings, np.array([pvalue * floored])))
+        return cls(statistic, pvalue, len(findings.labels), facts(findings), notes, floored)
 
     @property
     def fvalue(self) -> float:
+        """The statistic over the number of restrictions."""
         return self.statistic / self.df_num
 
-    def summary(self) -> Summary:
+    def summary(
+        self, *, digits: int | None = None, columns: Sequence[str] | None = None
+    ) -> Summary:
+        """A table to print, with `as_text`, `as_html`, `as_latex` and `as_csv`.
+
+        Parameters
+        ----------
+        digits : int, optional
+            The decimals of each number. The p-value gets at least three.
+        columns : list of str, optional
+            Any of "chi2", "F" and "pvalue", in the order to show. By default, all.
+
+        Returns
+        -------
+        Summary
+        """
+        heads, digits = {"chi2": "chi2", "F": "F", "pvalue": PVALUE}, read_digits(digits)
+        chosen = read_columns(columns, heads) or heads
         row = {"chi2": self.statistic, "F": self.fvalue, PVALUE: self.pvalue}
         table = pd.DataFrame(row, index=[f"{self.df_num} restriction{'s' * (self.df_num > 1)}"])
-        return Summary("Bootstrap Wald Test", self._facts, table, (f"Null: {self._restrictions}",))
+        parts = "Bootstrap Wald Test", self._facts, table[[heads[n] for n in chosen]], self._notes
+        summary = Summary(*parts, digits=digits, floored=[self._floored])
+        printed = replace(summary, digits=JOURNAL_DECIMALS if digits is None else digits)
+        return replace(summary, journal=printed)
 
     def __repr__(self) -> str:
         return repr(self.summary())

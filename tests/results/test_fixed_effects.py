@@ -6,6 +6,8 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
+from bootstats import BootstrapWarning
+from bootstats.inference import Inference
 from bootstats.results.nuisance import nuisance
 
 
@@ -65,3 +67,70 @@ def test_dummies_made_by_hand():
     assert list(found) == ["state", "year"]
     shown = np.delete(boot.names, np.concatenate(list(found.values())))
     assert list(shown) == ["treat", "race_b", "race_c", "race_d"]
+
+
+@pytest.mark.parametrize("method", ["case", "wild"])
+@pytest.mark.parametrize("cluster", [None, "state"])
+def test_one_line_stands_for_them_and_nothing_warns(method, cluster):
+    fit = smf.ols("y ~ treat + x + C(state) + C(year)", panel()).fit()
+    boot = fit.bootstrap(method, 999, cluster=cluster, rng=1)
+    for result in (boot, np.exp(boot), boot.rename({"x": "X"})):
+        assert len(result.summary().table) == 2
+    assert "state (12), year (6); dummies=True" in repr(boot)
+    assert "dummies=True" not in boot.summary().as_latex()
+    whole = boot.summary(dummies=True).table
+    assert list(whole.index) == list(fit.params.index)
+    pd.testing.assert_frame_equal(boot.summary().table.iloc[:, :3], whole.iloc[-2:, :3])
+    assert len(boot.filter(like="year").summary().table) == 5
+
+
+def test_hidden_coefficients_get_no_intervals(monkeypatch):
+    boot = (
+        smf.ols("y ~ treat + C(state) + C(year)", panel()).fit().bootstrap(cluster="state", rng=1)
+    )
+    sizes, table = [], Inference.table
+
+    def counted(self, *args, **options):
+        sizes.append(self.quantity.size)
+        return table(self, *args, **options)
+
+    monkeypatch.setattr(Inference, "table", counted)
+    repr(boot)
+    assert sizes == [1]
+
+
+def test_a_level_whose_counts_are_all_zero_draws_no_warning():
+    data = panel()
+    data.loc[data.state == "S3", "count"] = 0
+    fit = smf.glm("count ~ x + C(state) + C(year)", data, family=sm.families.Poisson()).fit()
+    summary = fit.bootstrap(None, 199, cluster="state", rng=1).summary()
+    assert list(summary.table.index) == ["x"]
+    assert summary.table.notna().all().all()
+
+
+def test_every_equation_loses_its_fixed_effects():
+    data = panel(6, 4, 40).assign(choice=lambda d: d.race.factorize()[0] % 3)
+    boot = (
+        smf.mnlogit("choice ~ x + C(state)", data).fit(disp=0).bootstrap("parametric", 999, rng=1)
+    )
+    assert list(boot.summary().table["coef"]) == list(boot.filter(like="x").params)
+
+
+@pytest.mark.parametrize("method", ["case", "wild"])
+def test_a_lone_treated_cluster_is_named(method):
+    data = panel().replace({"S4": "California"})
+    data["treat"] = 1 * ((data.state == "California") & (data.year > 2002))
+    fit = smf.ols("y ~ treat + x + C(state) + C(year)", data).fit()
+    with pytest.warns(BootstrapWarning) as caught:
+        fit.bootstrap(method, 199, cluster="state", rng=1)
+    assert "treat varies in only one cluster (California)" in str(caught[0].message)
+    assert "C(state)" not in str(caught[0].message)
+    remedied = fit.bootstrap("parametric", rng=1)
+    assert remedied.bse["treat"] == pytest.approx(fit.bse["treat"], rel=0.05)
+
+
+def test_maketables_names_them():
+    boot = smf.ols("y ~ x + C(state) + C(year)", panel()).fit().bootstrap(cluster="state", rng=1)
+    rows = pytest.importorskip("maketables").ETable([boot]).df.iloc[:, 0]
+    assert list(rows["coef"].index) == ["x"]
+    assert list(rows["fe"].index) == ["state", "year"]

@@ -67,7 +67,7 @@ def test_numbers_keep_three_digits(value):
 
 @pytest.mark.parametrize("value", [1e-300, 4e-5, 0.0001, 0.0004])
 def test_pvalues_never_read_as_zero(value):
-    assert float(format_pvalue(value)) > 0
+    assert format_pvalue(value) == ("<0.0001" if value < 0.0001 else f"{value:.4f}")
 
 
 @pytest.mark.parametrize(("centre", "error"), [(1e12, 1), (5, 1e-9), (1e-12, 1e-20), (1e20, 1e12)])

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import statsmodels.formula.api as smf
 from statsmodels.iolib.summary2 import summary_col
 
 from bootstats import Estimates
@@ -89,3 +90,25 @@ for text in Stargazer([sim]).render_html(), ETable([sim]).df.to_string():
 """
     steps = [theirs, ours, check] if packages_first else [ours, theirs, check]
     subprocess.run([sys.executable, "-c", "\n".join(steps)], check=True)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_fit_and_the_run_are_described(data, weighted):
+    fit = smf.wls("y ~ x + z", data, weights=1 + weighted * data.z**2).fit()
+    boot = fit.bootstrap("case", 499, cluster="cl", rng=1)
+    column = summary_col([boot]).tables[0].iloc[:, 0]
+    assert column["R-squared"] == f"{fit.rsquared:.4f}"
+    assert column["R-squared Adj."] == f"{fit.rsquared_adj:.4f}"
+    assert column[["Method", "Draws", "Clusters"]].tolist() == ["case", "499", "15 (cl)"]
+    stats = pytest.importorskip("maketables").ETable([boot]).df.iloc[:, 0]["stats"]
+    assert stats[["Method", "Draws", "Clusters"]].tolist() == ["case", "499", "15 (cl)"]
+    assert float(stats["R²"]) == round(fit.rsquared, 3)
+    text = pytest.importorskip("stargazer.stargazer").Stargazer([boot]).render_latex()
+    assert f"$R^2$ & {fit.rsquared:.3f}" in text
+    assert "N. of groups & 15" in text
+
+
+def test_a_logit_has_its_pseudo_r_squared(data):
+    fit = smf.logit("I(1 * (y > y.median())) ~ x", data).fit(disp=0)
+    column = summary_col([fit.bootstrap("parametric", rng=1)]).tables[0].iloc[:, 0]
+    assert column["Pseudo R-squared"] == f"{fit.prsquared:.4f}"

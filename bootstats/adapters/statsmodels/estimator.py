@@ -8,13 +8,30 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from statsmodels.discrete.discrete_model import Logit, MNLogit, NegativeBinomial, Poisson, Probit
 from statsmodels.genmod.generalized_linear_model import GLM
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.regression.linear_model import GLS, OLS, WLS
+from statsmodels.regression.quantile_regression import QuantReg
 from statsmodels.tools.sm_exceptions import PerfectSeparationError
 
 from bootstats.adapters.statsmodels.attributes import cov_type
 from bootstats.core import Array, Units, listing, muted
 
 SMALLEST_ALPHA = 1e-8
+R_SQUARED = ("rsquared", "rsquared_adj", "prsquared")
+WITH_R_SQUARED = (
+    OLS,
+    WLS,
+    GLS,
+    QuantReg,
+    Logit,
+    Probit,
+    Poisson,
+    NegativeBinomial,
+    MNLogit,
+    OrderedModel,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +103,17 @@ class Estimator:
             for name in ("predict", "get_prediction"):
                 setattr(inner, name, partial(_by_name, getattr(inner, name, None), self.labels[0]))
         return result
+
+    def r_squared(self, exog: Array) -> dict[str, float]:
+        """Those of "rsquared", "rsquared_adj" and "prsquared" that the fit has, by a refit."""
+        if self.kind not in WITH_R_SQUARED:
+            return {}
+        result = self.fit(exog, np.arange(len(exog)))
+        with muted():
+            found = {name: getattr(result, name, np.nan) for name in R_SQUARED}
+        if self.df and np.isfinite(found["rsquared_adj"]):  # the user may have set df_resid
+            found["rsquared_adj"] = 1 - (1 - found["rsquared_adj"]) * result.df_resid / self.df[0]
+        return {name: float(value) for name, value in found.items() if np.isfinite(value)}
 
     def require_results(self) -> None:
         """Refuse `statistic=`, if refits would not be the results that the user knows."""

@@ -1,35 +1,38 @@
 """A summary in the manner of statsmodels, as text, HTML, LaTeX or CSV."""
 
 import csv
-import html
 import io
 import numbers
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bootstats.core.text import escape_latex, label_text, level_labels, levels_of, width, wrap
-from bootstats.results.tables.digits import format_columns, shortfalls
+from bootstats.core.text import label_text, level_labels, levels_of, shortened
+from bootstats.results.tables import markup, plain
+from bootstats.results.tables.digits import format_columns
+from bootstats.results.tables.layout import END_ROWS, Column, Layout
 
-PAGE = 78  # the width of a statsmodels summary
-HALF = 37  # the widest fact that shares its line with another
 MOST_ROWS = 60  # a longer table is cut when it is merely echoed
-END_ROWS = 15  # what is left of it at each end
-RULE = "1px solid currentColor"
-LATEX_LONG_FACT = r"\multicolumn{3}{l}{\parbox[t]{0.68\linewidth}{\raggedright %s\strut}}"
-
-Fact = tuple[str, str]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary:
-    """A titled table of results, with facts about the run above it and notes below.
+    """A titled table of results, with facts about the run and notes.
 
-    Facts run down two columns, and a long one gets a line of its own. The table holds floats.
+    It prints as text, and a notebook shows it as HTML. `Estimates.summary` makes one.
+
+    Attributes
+    ----------
+    title : str
+    facts : dict of str
+        What was done, such as "Method", "Draws" and "Clusters".
+    table : DataFrame
+        The numbers, at full precision.
+    notes : tuple of str
 
     Examples
     --------
@@ -43,213 +46,75 @@ class Summary:
     facts: dict[str, str]
     table: pd.DataFrame
     notes: tuple[str, ...] = ()
+    _: KW_ONLY
+    digits: int | None = None
+    floored: Sequence[bool] = ()  # the rows whose p-values are bounds
+    whole: pd.DataFrame | None = None  # with the errors and limits, which set the default digits
+    expressions: bool = False  # the labels were made by arithmetic, and may be cut short
+    heads: Mapping[str, str] = field(default_factory=dict)  # in place of the columns' names
+    journal: "Summary | None" = None  # what LaTeX shows, if not just this
 
     def as_text(self) -> str:
-        """Return the whole summary as aligned plain text."""
-        return self._text(cut=False)
+        """Return the whole summary as aligned plain text, at most 100 columns wide."""
+        return plain.as_text(self._layout())
 
     def as_html(self) -> str:
         """Return the whole summary as an HTML fragment."""
-        return self._html(cut=False)
+        return markup.as_html(self._layout())
 
     def as_latex(self) -> str:
-        r"""Return the whole summary as LaTeX.
+        r"""Return the table as a journal prints it, with the facts and notes below.
 
-        The document needs ``\usepackage{booktabs}``, and for a script such as Korean an engine
-        and a font that have it.
+        Unless `summary` was given `columns` and `digits`, it has no bias and no df, and three
+        decimals where those suit. The document needs ``\usepackage{booktabs}``, and for a script
+        such as Korean an engine and a font that have it.
         """
-        labels, values = level_labels(self.table.index), format_columns(self.table)
-        columns = [list(map(escape_latex, column)) for column in labels]
-        columns += [list(map(_latex_number, column, shortfalls(column))) for column in values]
-        heads = [escape_latex(head) for head in self._heads()]
-        heads[len(labels) :] = [rf"\multicolumn{{1}}{{c}}{{{h}}}" for h in heads[len(labels) :]]
-        aligns = "".join("r" if right else "l" for right in self._right_aligned())
-
-        pairs, long = self._arranged_facts()
-        facts = [
-            [cell for key, value in pair for cell in (_latex_key(key), escape_latex(value))]
-            for pair in pairs
-        ]
-        facts += [[_latex_key(key), LATEX_LONG_FACT % escape_latex(value)] for key, value in long]
-        begin = r"\begin{tabular*}{\linewidth}{@{\extracolsep{\fill}}"
-        lines = [
-            r"\begin{center}\small\setlength{\tabcolsep}{3pt}",
-            rf"\textbf{{{escape_latex(self.title)}}}\par\smallskip",
-            *([begin + "llll}", r"\toprule"] if facts else []),
-            *map(_latex_row, facts),
-            *([r"\end{tabular*}\par"] if facts else []),
-            begin + aligns + "}",
-            r"\midrule" if facts else r"\toprule",
-            _latex_row(heads),
-            r"\midrule",
-            *map(_latex_row, zip(*columns, strict=True)),
-            r"\bottomrule",
-            r"\end{tabular*}\par\smallskip",
-            r"\raggedright\footnotesize",
-            *(escape_latex(note) + r"\par" for note in self.notes),
-            r"\end{center}",
-        ]
-        return "\n".join(lines)
+        return markup.as_latex((self.journal or self)._layout())
 
     def as_csv(self) -> str:
-        """Return the table alone, at full precision, ready for `pandas.read_csv`."""
+        """Return the table alone, as numbers at full precision, ready for `pandas.read_csv`."""
         labels = [level.tolist() for level in levels_of(self.table.index)]
         values = self.table.to_numpy(dtype=float).T.tolist()
-        rows = [self._heads(), *zip(*labels, *values, strict=True)]
+        heads = map(_head, [*self.table.index.names, *self.table.columns])
         out = io.StringIO()
         writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        writer.writerows(map(_csv_cell, row) for row in rows)
+        writer.writerows(
+            map(_csv_cell, row) for row in [heads, *zip(*labels, *values, strict=True)]
+        )
         return out.getvalue()
 
     __str__ = as_text
 
     def __repr__(self) -> str:
-        return self._text(cut=True)
+        return plain.as_text(self._layout(cut=True))
 
     def _repr_html_(self) -> str:
-        return self._html(cut=True)
+        return markup.as_html(self._layout(cut=True))
 
-    def _heads(self) -> list[str]:
-        names = [*self.table.index.names, *self.table.columns]
-        return ["" if name is None else label_text(name) for name in names]
-
-    def _right_aligned(self) -> list[bool]:
-        labels = [level.dtype.kind in "iuf" for level in levels_of(self.table.index)]
-        return labels + [True] * self.table.shape[1]
-
-    def _arranged_facts(self) -> tuple[list[tuple[Fact, Fact]], list[Fact]]:
-        """Pair the short facts, reading down the left column first, and set long ones aside."""
-        short: list[Fact] = []
-        long: list[Fact] = []
-        for name, value in self.facts.items():
-            key, text = f"{label_text(name)}:", label_text(value)
-            (short if width(key + text) < HALF else long).append((key, text))
-        middle = (len(short) + 1) // 2
-        return list(zip_longest(short[:middle], short[middle:], fillvalue=("", ""))), long
-
-    def _body(self, cut: bool, blank: str) -> tuple[list[list[str]], str]:
-        """Return the columns of cells, and the line that stands for any rows left out."""
-        table, labels, gap = self.table, level_labels(self.table.index), ""
-        if cut and len(table) > MOST_ROWS:
-            gap = f"... {len(table) - 2 * END_ROWS:,} more rows: as_text() shows them all ..."
-            kept = [*range(END_ROWS), *range(-END_ROWS, 0)]
-            table, labels = table.iloc[kept], [[level[i] for i in kept] for level in labels]
-        values = [
-            [text + blank * short for text, short in zip(column, shortfalls(column), strict=True)]
-            for column in format_columns(table)
+    def _layout(self, cut: bool = False) -> Layout:
+        index, rows, gap = self.table.index, np.arange(len(self.table)), ""
+        if cut and len(rows) > MOST_ROWS:
+            gap = f"... {len(rows) - 2 * END_ROWS:,} more rows: as_text() shows them all ..."
+            rows = np.r_[rows[:END_ROWS], rows[-END_ROWS:]]
+        labels = [
+            Column(
+                _head(name),
+                shortened([texts[i] for i in rows], self.expressions),
+                level.dtype.kind in "iuf",
+            )
+            for name, level, texts in zip(
+                index.names, levels_of(index), level_labels(index), strict=True
+            )
         ]
-        return labels + values, gap
-
-    def _text(self, cut: bool) -> str:
-        body, gap = self._body(cut, " ")
-        columns = [[head, *cells] for head, cells in zip(self._heads(), body, strict=True)]
-        sizes = [max(map(width, column)) for column in columns]
-        # Spare room goes between the numbers, so that the table fills the page.
-        n_labels, n_values = self.table.index.nlevels, self.table.shape[1]
-        needed = sum(sizes) + 2 * (len(sizes) - 1)
-        page = max(PAGE, needed)
-        share, rest = divmod(page - needed, max(n_values, 1))
-        sizes[n_labels:] = [size + share + (i < rest) for i, size in enumerate(sizes[n_labels:])]
-        padded = [
-            [pad(cell, size, ">" if right else "<") for cell in column]
-            for column, size, right in zip(columns, sizes, self._right_aligned(), strict=True)
-        ]
-        head, *rows = ("  ".join(row) for row in zip(*padded, strict=True))
-        if gap:
-            rows.insert(END_ROWS, pad(gap, page, "^"))
-        facts = self._text_facts(page)
-        lines = [
-            pad(self.title, page, "^"),
-            *(["=" * page, *facts] if facts else []),
-            *("=" * page, head, "-" * page, *rows, "=" * page),
-            *(["", "Notes:"] if self.notes else []),
-        ]
-        for number, note in enumerate(self.notes, 1):
-            lines += _hanging(f"[{number}] ", note, page)
-        return "\n".join(line.rstrip() for line in lines)
-
-    def _text_facts(self, page: int) -> list[str]:
-        pairs, long = self._arranged_facts()
-        half = (page - 3) // 2
-        lines = [
-            left + pad(a, half - width(left), ">") + "   " + right
-            + pad(b, page - 3 - half - width(right), ">")
-            for (left, a), (right, b) in pairs
-        ]  # fmt: skip
-        indent = max((width(key) for key, _ in long), default=0) + 2
-        for key, value in long:
-            lines += _hanging(pad(key, indent), value, page)
-        return lines
-
-    def _html(self, cut: bool) -> str:
-        pairs, long = self._arranged_facts()
-        facts = [
-            "".join(_cell("th", key) + _cell("td", value) for key, value in pair) for pair in pairs
-        ]
-        facts += [_cell("th", key) + _cell("td", value, span=3) for key, value in long]
-
-        body, gap = self._body(cut, "\N{FIGURE SPACE}")
-        aligns = ["right" if right else "left" for right in self._right_aligned()]
-        tags = ["th"] * self.table.index.nlevels + ["td"] * self.table.shape[1]
-        head = "".join(map(_cell, ["th"] * len(tags), self._heads(), aligns))
-        rows = ["".join(map(_cell, tags, row, aligns)) for row in zip(*body, strict=True)]
-        if gap:
-            rows.insert(END_ROWS, _cell("td", gap, "center", span=len(tags)))
-
-        style = f"width:100%;margin:0;border-collapse:collapse;table-layout:auto;border-top:{RULE}"
-        lines = [
-            # These two classes keep MathJax 2 and 3 from reading $x$ as mathematics.
-            '<div class="tex2jax_ignore mathjax_ignore" style="display:table">',
-            f'<p style="text-align:center;margin:0.4em"><b>{html.escape(self.title)}</b></p>',
-            f'<table style="{style}">',
-            *(f"<tr>{row}</tr>" for row in facts),
-            "</table>",
-            f'<table style="{style};border-bottom:{RULE};white-space:nowrap;'
-            'font-variant-numeric:tabular-nums">',
-            f'<thead><tr style="border-bottom:{RULE}">{head}</tr></thead><tbody>',
-            *(f"<tr>{row}</tr>" for row in rows),
-            "</tbody></table>",
-            *(
-                f'<p style="font-size:smaller;margin:0.4em 0;max-width:50em">{html.escape(n)}</p>'
-                for n in self.notes
-            ),
-            "</div>",
-        ]
-        return "\n".join(lines)
+        whole = self.table if self.whole is None else self.whole
+        floored = [self.floored[i] for i in rows.tolist()] if len(self.floored) else ()
+        written = format_columns(whole.iloc[rows], self.digits, floored)
+        values = [Column(_head(self.heads.get(name, name)), written[name]) for name in self.table]
+        return Layout(self.title, self.facts, labels, values, self.notes, gap)
 
 
-def pad(text: str, cells: int, align: str = "<") -> str:
-    """Pad text to a number of terminal cells. `align` is "<", ">" or "^"."""
-    return f"{text:{align}{max(cells - width(text) + len(text), 1)}}" if cells else text
-
-
-def _hanging(lead: str, text: str, page: int) -> list[str]:
-    first, *others = wrap(text, max(page - width(lead), 20))
-    return [lead + first, *(" " * width(lead) + line for line in others)]
-
-
-def _cell(tag: str, text: str, align: str = "left", span: int = 1) -> str:
-    style = f"text-align:{align};padding:0.2em 0.7em"
-    extra = f';max-width:36em" colspan="{span}' if span > 1 else ""
-    return f'<{tag} style="{style}{extra}">{html.escape(text)}</{tag}>'
-
-
-def _latex_key(key: str) -> str:
-    return rf"\textbf{{{escape_latex(key)}}}"
-
-
-def _latex_row(cells: Iterable[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _latex_number(text: str, short: int) -> str:
-    if text == "nan":
-        return "--"
-    if "e" in text:
-        mantissa, power = text.split("e")
-        return rf"${mantissa}\times10^{{{int(power)}}}$"
-    blanks = rf"\phantom{{{'0' * short}}}" if short else ""
-    return "$" + text.replace("inf", r"\infty") + blanks + "$"
+def _head(name: Any) -> str:
+    return "" if name is None else label_text(name)
 
 
 def _csv_cell(value: Any) -> Any:
