@@ -6,6 +6,7 @@ import types
 from pathlib import Path
 
 import cloudpickle
+import matplotlib.pyplot as plt
 import pytest
 
 import bootstats
@@ -15,7 +16,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    """Each block's code, and the image that follows it, if any."""
+    block = r"```python\n(.*?)```\n(?:\n!\[[^\]]*\]\(([^)]*)\))?"
+    return re.findall(block, page.read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
@@ -24,12 +27,20 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
     module = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)
     cloudpickle.register_pickle_by_value(module)  # workers get its functions, as a notebook's
-    for code in blocks(page):
+    for code, image in blocks(page):
         # In "single" mode a bare expression is shown, as in a notebook, which computes its table.
         exec(
             compile(f"if True:\n{re.sub('(?m)^', ' ', code)}\n", page.name, "single"), vars(module)
         )
+        assert not image or len(plt.get_fignums()) == 1, image
+        plt.close("all")
     assert any(name in vars(module) for name in ("fit", "boot"))
+
+
+def test_each_image_is_drawn_by_one_block():
+    drawn = [Path(image).name for page in PAGES for _, image in blocks(page) if image]
+    kept = {path.name for path in (ROOT / "docs" / "images").iterdir()}
+    assert sorted(drawn) == sorted(kept - {"coverage.png"})  # the coverage study draws that one
 
 
 def anchors(page):
