@@ -18,12 +18,18 @@ from bootstats.core import Array, Groups
 from bootstats.models.base import generic_vectors
 
 MOST_LEVELS = 20  # that anyone reads one by one
+# A unit's or a period's name is all of it: school_type and party_id name neither.
+NAMED = "^({}) ?(id|code|name|no|num|number|fips?|abbr?|fe)?$"
 UNIT = re.compile(
-    r"\b(\w{3,}(?<![aeiou])id|id|fe|unit|entity|individual|person|subject|household|worker|student"
-    r"|patient|firm|company|plant|store|bank|industry|school|hospital|site|block|stratum|strata"
-    r"|village|city|municipality|district|county|province|state|country|fips|statefip)\b"
+    NAMED.format(
+        "id|fips|.+ fe|unit|entity|individual|person|subject|household|hh|worker|student|patient"
+        "|firm|company|plant|store|bank|industry|school|classroom|hospital|site|block|stratum|strata"
+        "|village|city|municipality|district|county|province|state|country|exporter|importer"
+    )
 )
-PERIOD = re.compile(r"\b(t|time|period|wave|round|year|yr|quarter|qtr|month|week|day|date|trend)\b")
+PERIOD = re.compile(
+    NAMED.format("t|time|period|wave|round|year|yr|quarter|qtr|month|week|day|date|trend")
+)
 TREATMENT = re.compile(
     r"\b(treat\w*|trt|arm|cond|condition|dose|event\w*|rel|relative|reltime|relyear|leads?|lags?"
     r"|since|until|(time|year|period|quarter|month|week|day)s? to)\b"
@@ -135,7 +141,7 @@ def _is_event_time(factor: Category, unit: Category, period: Category, cells: Gr
 
 def _is_treatment(factor: Category) -> bool:
     numbers = _numbers(factor)
-    return _says(TREATMENT, factor.name) or bool((numbers < 0).any() and (numbers == 0).any())
+    return _says(TREATMENT, factor.name) or bool((numbers < 0).any() and (numbers >= 0).any())
 
 
 def _is_dated(factor: Category) -> bool:
@@ -146,7 +152,8 @@ def _is_dated(factor: Category) -> bool:
 
 
 def _is_numbered(factor: Category) -> bool:
-    return all(re.search(r"\d", str(level)) for level in factor.levels)
+    numbered = all(re.search(r"\d", str(level)) for level in factor.levels)
+    return numbered and factor.groups.count > 2  # 0 and 1 are more often a treatment
 
 
 def _numbers(factor: Category) -> pd.Series:
@@ -156,4 +163,4 @@ def _numbers(factor: Category) -> pd.Series:
 def _says(words: re.Pattern[str], name: str) -> bool:
     """Whether a variable's name has one of some words, as `state_code` and `firmID` do."""
     spaced = re.sub(r"[_\W\d]+|(?<=[a-z])(?=[A-Z])", " ", name)
-    return bool(words.search(spaced.lower()))
+    return bool(words.search(spaced.lower().strip()))

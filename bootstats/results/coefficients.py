@@ -69,8 +69,9 @@ class BootstrapResults(Estimates):
         ----------
         scenarios : dict, DataFrame or array of shape (M, K), optional
             A dict of raw variables makes a grid, the first key changing slowest; its values are
-            numbers, levels, lists, `Quantile` or `Shift`. A DataFrame of raw variables gives one
-            estimate a row. An array holds rows of the design matrix itself.
+            numbers, levels, lists, `Quantile`, `Shift`, or one of the words "levels", "range",
+            "mean", "median" and "mode". A DataFrame of raw variables gives one estimate a row. An
+            array holds rows of the design matrix itself. A variable's name runs along its values.
         which : {"mean", "linear", "predicted"}
             The expected value, the linear predictor, or a new outcome with its own noise.
         others : {"typical", "observed", "fixed", "sampled"}
@@ -90,6 +91,11 @@ class BootstrapResults(Estimates):
         offset, exposure, trials, var_weights : float or array of shape (M,), optional
             The scenarios' own, for fits that have them. A DataFrame or array requires them. In a
             grid they follow `others` unless given here or as keys.
+
+        Returns
+        -------
+        Estimates
+            One for each scenario and subgroup.
 
         Examples
         --------
@@ -130,6 +136,11 @@ class BootstrapResults(Estimates):
         at : dict, DataFrame or str, optional
             Scenarios, as in `simulate`, which also explains the other options.
 
+        Returns
+        -------
+        Estimates
+            For several variables, one table with the variable and the contrast on each row.
+
         Examples
         --------
         >>> effect = boot.marginal_effect("poverty", at={"urban": range(20, 100, 5)})
@@ -146,6 +157,19 @@ class BootstrapResults(Estimates):
 
         It fits and resamples a wider model. After a parametric run, that takes the method that
         follows from the fit.
+
+        Parameters
+        ----------
+        variable : str
+            The one whose effect is in question.
+        moderator : str
+            A continuous variable, which is cut at its quantiles.
+        bins : int
+            From 2 to 20.
+
+        Returns
+        -------
+        BinnedEffects
         """
         return binned(self._findings.source.in_full(), variable, moderator, bins)
 
@@ -190,12 +214,28 @@ class BootstrapResults(Estimates):
         constraints : str, array or tuple
             As in statsmodels: ``"x = 0, x - z = 1"``, a matrix R, or a tuple (R, q).
         alternative : {"two-sided", "greater", "less"}
+
+        Returns
+        -------
+        TTest
         """
         side = self._findings.read_side(alternative)
         return TTest(replace(restrict(self._findings, constraints), side=side))
 
     def wald_test(self, constraints: Any = None, *, equal: bool = False) -> WaldTest:
-        """Test linear restrictions, written as in `t_test`, all together."""
+        """Test linear restrictions, written as in `t_test`, all together.
+
+        Parameters
+        ----------
+        constraints : str, array or tuple, optional
+            By default, that every coefficient is zero.
+        equal : bool
+            Without `constraints`, test that the coefficients equal one another.
+
+        Returns
+        -------
+        WaldTest
+        """
         if constraints is None:
             return super().wald_test(equal=equal)
         if equal:
@@ -204,6 +244,12 @@ class BootstrapResults(Estimates):
 
     def resamples(self) -> Iterator[Resample]:
         """Replay the data behind each row of `draws`, to check a replicate or to reuse it.
+
+        Yields
+        ------
+        Resample
+            Its `rows` are positions in the fit's design, with repeats. Its `endog` replaces the
+            outcome and its `weights` multiply the rows' own, where they are not None.
 
         Examples
         --------

@@ -36,6 +36,7 @@ class Estimates(Tabulated, Plotted):
 
     They come from `simulate`, `marginal_effect`, `apply`, selection and arithmetic, never from
     this constructor. Estimates of one run combine with ``+ - * / **`` and NumPy's functions.
+    They are immutable, and hand out copies.
 
     Examples
     --------
@@ -129,6 +130,10 @@ class Estimates(Tabulated, Plotted):
         alternative : {"two-sided", "greater", "less"}
             "greater" gives a lower limit only, and "less" an upper one.
 
+        Returns
+        -------
+        DataFrame
+
         Examples
         --------
         >>> limits = boot.conf_int(0.1, "bca")
@@ -139,9 +144,18 @@ class Estimates(Tabulated, Plotted):
     def summary_frame(
         self, alpha: float = 0.05, method: IntervalName | None = None, *, simultaneous: bool = False
     ) -> pd.DataFrame:
-        """Columns estimate, bias, std_err, pvalue, lower, upper and df. Options as in `conf_int`.
+        """The numbers of `summary`, with a row for every quantity, fixed effects too.
 
-        `df` is each quantity's effective degrees of freedom: about how many units it rests on.
+        Parameters
+        ----------
+        alpha, method, simultaneous
+            As in `conf_int`.
+
+        Returns
+        -------
+        DataFrame
+            Columns estimate, bias, std_err, pvalue, lower, upper and df. The last is each
+            quantity's effective degrees of freedom: about how many units it rests on.
         """
         frame = self._findings.frame(Confidence(alpha, method, simultaneous))
         return frame.assign(df=self._findings.inference.jackknifed[1])
@@ -197,6 +211,17 @@ class Estimates(Tabulated, Plotted):
         By default that is its highest value minus its lowest or, where its values are not
         numbers, each of the others minus the first. Chain calls for second differences.
 
+        Parameters
+        ----------
+        variable : str
+            One that the scenarios vary.
+        start, end : optional
+            Two of its values. With `start` alone, every other value is set against it.
+
+        Returns
+        -------
+        Estimates
+
         Examples
         --------
         >>> sim = boot.simulate({"poverty": range(9, 21), "urban": Quantile(0.15, 0.85)})
@@ -208,6 +233,15 @@ class Estimates(Tabulated, Plotted):
 
     def pairwise(self, variable: Hashable | None = None) -> "Estimates":
         """The difference for every pair of a scenario variable's values or, with none, of rows.
+
+        Parameters
+        ----------
+        variable : str, optional
+            One that the scenarios vary, over at most 100 values.
+
+        Returns
+        -------
+        Estimates
 
         Examples
         --------
@@ -227,11 +261,32 @@ class Estimates(Tabulated, Plotted):
     def filter(
         self, items: Any = None, like: str | None = None, regex: str | None = None
     ) -> "Estimates":
-        """Select by the labels' text, as `Series.filter` does."""
+        """Select by the labels' text, as `Series.filter` does.
+
+        Parameters
+        ----------
+        items : list of str, optional
+            The labels to keep, as `names` has them.
+        like, regex : str, optional
+            Or keep those that hold this text, or that match this pattern.
+
+        Returns
+        -------
+        Estimates
+        """
         return Estimates(reshaping.filtered(self._findings, items=items, like=like, regex=regex))
 
     def rename(self, names: Mapping[Any, Hashable]) -> "Estimates":
         """Give labels, scenario variables or their levels other names, for tables and plots.
+
+        Parameters
+        ----------
+        names : dict
+            From old names to new ones. Each old name must occur.
+
+        Returns
+        -------
+        Estimates
 
         Examples
         --------
@@ -245,6 +300,15 @@ class Estimates(Tabulated, Plotted):
 
         It returns a number, or a list, dict or Series of them.
 
+        Parameters
+        ----------
+        function : callable
+            It is also called at the estimate, and at the null to carry that along.
+
+        Returns
+        -------
+        Estimates
+
         Examples
         --------
         >>> ratio = boot.apply(lambda b: b["poverty"] / b["Intercept"])
@@ -253,6 +317,16 @@ class Estimates(Tabulated, Plotted):
 
     def test(self, null: Any = 0.0, alternative: Alternative = "two-sided") -> "Estimates":
         """The same quantities, with `pvalues` for this null, and for one side or both.
+
+        Parameters
+        ----------
+        null : float or array of shape (M,)
+        alternative : {"two-sided", "greater", "less"}
+            Intervals and summaries follow it.
+
+        Returns
+        -------
+        Estimates
 
         Examples
         --------
@@ -277,6 +351,15 @@ class Estimates(Tabulated, Plotted):
     def wald_test(self, *, equal: bool = False) -> WaldTest:
         """Test that all the quantities are at their nulls or, with `equal`, that they are the same.
 
+        Parameters
+        ----------
+        equal : bool
+            Test that they equal one another, whatever their common value.
+
+        Returns
+        -------
+        WaldTest
+
         Examples
         --------
         >>> boot[["poverty", "urban"]].wald_test(equal=True).df_num
@@ -297,6 +380,18 @@ class Estimates(Tabulated, Plotted):
 
         Ends are interpolated between the scenarios, so a fine grid makes them exact.
 
+        Parameters
+        ----------
+        along : str, optional
+            The moderator, if the scenarios vary more than one variable.
+        alpha, method, simultaneous
+            As in `conf_int`.
+
+        Returns
+        -------
+        DataFrame
+            One row a region.
+
         Examples
         --------
         >>> effect = boot.marginal_effect("poverty", at={"urban": np.linspace(20, 95, 200)})
@@ -308,11 +403,31 @@ class Estimates(Tabulated, Plotted):
     def monte_carlo_error(
         self, alpha: float = 0.05, method: IntervalName | None = None
     ) -> pd.DataFrame:
-        """The standard deviation, from seed to seed, of std_err, lower and upper: shape (M, 3)."""
+        """The standard deviation, from seed to seed, of std_err, lower and upper: shape (M, 3).
+
+        Parameters
+        ----------
+        alpha, method
+            As in `conf_int`.
+
+        Returns
+        -------
+        DataFrame
+        """
         return diagnostics.monte_carlo_error(self._findings, Confidence(alpha, method))
 
     def __getitem__(self, key: Any) -> "Estimates":
-        """Select by label as ``params.loc`` does, or by a dict of scenario values."""
+        """Select by label as ``params.loc`` does, or by a dict of scenario values.
+
+        Parameters
+        ----------
+        key : label, list or slice of labels, or dict
+            As in ``boot["x"]``, ``boot[["x", "z"]]`` or ``sim[{"x": 1}]``.
+
+        Returns
+        -------
+        Estimates
+        """
         return Estimates(self._findings.take(self._findings.labels.find(key)))
 
     def __len__(self) -> int:

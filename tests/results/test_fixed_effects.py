@@ -21,6 +21,7 @@ def panel(states=12, years=6, people=1):
     data["k"] = data.event_time + 100
     data["지역"], data["시점"] = data.state, t
     data["race"], data["group"] = rng.choice(list("abcd"), (2, len(i)))
+    data["party_id"], data["school_type"], data["d"] = data.race, data.group, t % 2
     data["x"] = rng.normal(size=len(i))
     data["y"] = data.treat + data.x + rng.normal(size=len(i))
     data["count"] = rng.poisson(np.exp(1 + 0.3 * data.treat))
@@ -44,6 +45,8 @@ def panel(states=12, years=6, people=1):
         ("treat + C(state) + C(year) + C(state):year", (12, 6), "state year state:year"),
         ("treat + C(state) + C(region):C(year)", (12, 6), "state region:year"),
         ("x + C(race) + C(group) + C(region)", (12, 6), ""),
+        ("x + party_id + school_type", (12, 6), ""),
+        ("x + C(d) + C(state)", (12, 2), "state"),
         ("x * C(race) + C(state)", (12, 6), "state"),
         ("C(state) + C(year)", (12, 6), ""),
     ],
