@@ -137,3 +137,12 @@ def test_maketables_names_them():
     rows = pytest.importorskip("maketables").ETable([boot]).df.iloc[:, 0]
     assert list(rows["coef"].index) == ["x"]
     assert list(rows["fe"].index) == ["state", "year"]
+
+
+def test_dummies_named_for_their_levels_alone():
+    data = panel()
+    states = pd.get_dummies(pd.Series(list("ABCDEFGHIJKL")).repeat(6).to_numpy(), dtype=float)
+    fit = sm.OLS(data.y, data[["treat"]].join(states)).fit()
+    summary = fit.bootstrap(cluster=data.state, rng=1).summary()
+    assert list(summary.table.index) == ["treat"]
+    assert summary.facts["Fixed effects"].startswith("A to L (12)")
