@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import D, F
 from scipy import stats
 
-from bootstats import Block, BootstrapWarning, Residual, Wild
+from bootstats import Block, Residual, Wild
 from bootstats.resampling.counts import stratified_counts, uniform_counts
 
 RUNS = {
@@ -75,8 +75,7 @@ def test_gls_draws_are_refits(data, method):
 
 def test_case_resampling_keeps_slopes_under_cluster_fixed_effects(data):
     fit = smf.ols("y ~ x + z + C(cl)", data).fit()
-    with pytest.warns(BootstrapWarning):
-        boot = fit.bootstrap("case", 8, cluster="cl", rng=1)
+    boot = fit.bootstrap("case", 8, cluster="cl", rng=1)
     for resample, draw in zip(boot.resamples(), boot.draws[["x", "z"]].to_numpy(), strict=True):
         refit = smf.ols("y ~ x + z + C(cl)", data.iloc[resample.rows]).fit()
         assert_allclose(draw, refit.params[["x", "z"]])

@@ -277,9 +277,9 @@ def test_two_way_runs_refuse_what_only_the_draws_could_show():
 
 def test_a_clusters_own_effect_has_no_error_and_says_why():
     fit = smf.ols("y ~ x + C(cl)", sample()).fit()
-    with pytest.warns(BootstrapWarning, match="single cluster"):
-        frame = fit.bootstrap(n_resamples=99, cluster="cl", rng=1).summary_frame()
-    assert frame.dropna().index.tolist() == ["x"]
+    boot = fit.bootstrap(n_resamples=99, cluster="cl", rng=1)
+    assert boot.summary_frame().dropna().index.tolist() == ["x"]
+    assert "single cluster" in " ".join(boot.summary(dummies=True).notes)
 
 
 @pytest.mark.parametrize("adjust", [True, False])
