@@ -7,7 +7,7 @@ This decides only what is shown, never a number.
 import datetime
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
@@ -41,6 +41,7 @@ class FixedEffect:
     name: str
     levels: int
     positions: Array  # of its coefficients: none, if the fit absorbed it
+    factors: tuple[str, ...] = ()
 
 
 def find_fixed_effects(
@@ -56,16 +57,14 @@ def find_fixed_effects(
             for each in block.categories[1:]:
                 cells = cells.crossed(each.groups)
             before = found[name].positions if name in found else block.columns[:0]
-            found[name] = FixedEffect(name, cells.count, np.r_[before, block.columns])
+            factors = tuple(each.name for each in block.categories)
+            found[name] = FixedEffect(name, cells.count, np.r_[before, block.columns], factors)
     if not found:
         return []
     first, *others = found.values()
     constant = np.flatnonzero((exog[:64] == exog[0]).all(axis=0) & (exog[0] != 0))
     constant = constant[(exog[:, constant] == exog[0, constant]).all(axis=0)]
-    effects = [
-        FixedEffect(first.name, first.levels, np.union1d(constant, first.positions)),
-        *others,
-    ]
+    effects = [replace(first, positions=np.union1d(constant, first.positions)), *others]
     # With nothing else in the model, they are its point.
     return effects if sum(len(each.positions) for each in effects) < exog.shape[1] else []
 

@@ -70,12 +70,14 @@ def marginal_effects(variables: list[Any] | None, request: Request, source: Samp
 
 
 def _every_variable(request: Request, source: Sample) -> tuple[list[Any], tuple[str, ...]]:
-    """Those that have a slope or contrasts, and a note on the others."""
+    """All but the fixed effects, and a note on any that have neither slope nor contrasts."""
     fitted, products = source.fit, source.products(source.fit)
     given = request.scenarios if isinstance(request.scenarios, Mapping) else {}
-    variables, skipped = [], []
+    variables, skipped, left_out = [], [], {str(product.name) for product in products}
+    for effect in fitted.fixed_effects:  # a factor, or its dummies if they were made by hand
+        left_out |= {*effect.factors, *(str(fitted.names[j]) for j in effect.positions)}
     for name in fitted.design.data:
-        if name in (product.name for product in products):
+        if str(name) in left_out:
             continue
         try:
             levels = seen_levels(source, name)

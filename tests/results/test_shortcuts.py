@@ -107,7 +107,7 @@ def test_start_alone_gives_every_other_value_against_it(data, term):
     data["step"] = data.g.map({"a": 1, "b": 2, "c": 4})
     fit = smf.ols(f"y ~ {term}", data).fit()
     sim = fit.bootstrap(n_resamples=99, rng=1).simulate({"step": [1, 2, 4]})
-    low, middle, high = fit.predict({"step": [1, 2, 4]})
+    low, middle, high = fit.predict(pd.DataFrame({"step": [1, 2, 4]}))
     change = sim.first_difference("step", start=2).params
     assert change.to_dict() == pytest.approx({"1 vs 2": low - middle, "4 vs 2": high - middle})
     assert_allclose(sim.first_difference("step").params, high - low)
@@ -121,3 +121,10 @@ def test_a_table_names_the_variables_that_have_no_slope(data, term):
     assert "There is no slope in 'z" in str(table.summary())
     with pytest.raises(ValueError, match=r"no slope there|whole column"):
         run(f"y ~ {term}", data).marginal_effect()
+
+
+def test_a_table_leaves_out_fixed_effects(data):
+    data["firm"], data["year"] = np.divmod(np.arange(len(data)), 5)
+    boot = run("y ~ x + g + C(firm) + C(year)", data)
+    assert set(boot.marginal_effect().params.index.get_level_values("variable")) == {"x", "g"}
+    assert len(boot.marginal_effect("year")) == 4
