@@ -12,6 +12,8 @@ from pandas.api.types import is_scalar
 from bootstats.core import Array, listing, unknown
 from bootstats.core.text import SHORT, distinct, distinct_labels, flat_labels, label_text
 
+VERSUS = " vs "
+
 
 class Origin(NamedTuple):
     """Where a row came from, which its label may no longer tell."""
@@ -281,7 +283,7 @@ class Contrast:
 
 
 def versus(end: Any, start: Any) -> str:
-    return f"{label_text(end)} vs {label_text(start)}"
+    return f"{label_text(end)}{VERSUS}{label_text(start)}"
 
 
 def _endpoints(

@@ -16,7 +16,7 @@ from bootstats.quantities import Source
 from bootstats.quantities.simulation.shorthands import seen_levels
 from bootstats.results.effects import contrast_levels
 
-LEAD_OR_LAG = re.compile(r"(?:.*_)?(?:(lead|pre)|lag|post)_?(\d+)(?:\[T\.True\])?", re.IGNORECASE)
+LEAD_OR_LAG = re.compile(r"(?:.*_)?(?:(lead|pre)|lag|post)_?(\d+)\D*", re.IGNORECASE)
 NAMED_REFERENCE = re.compile(r"""[Tt]reatment\((?:\w+ ?= ?)?["']?(.+?)["']?\)""")
 BY_HAND = "Or give each coefficient's period, as in event_study({'lead2': -2, 'lag0': 0})."
 
@@ -30,16 +30,16 @@ class Periods(NamedTuple):
 
 def find_periods(source: Source, time: Any, treatment: Hashable, reference: Any) -> Periods:
     names = source.fit.names
-    if time is None and len(found := _leads_and_lags(names)) > 1:
-        periods = _of_coefficients(names, found, reference)
-        span = range(min(periods.weights), max(periods.weights) + 1)
-        if missing := [period for period in span if period not in periods.weights]:
+    if time is None and min((found := _leads_and_lags(names)).values(), default=0) < 0:
+        # A gap may be a dummy with another kind of name, so only the usual one is trusted.
+        known = {*found.values(), -1 if reference is None else reference}
+        span = range(min(found.values()), max(found.values()))
+        if missing := [period for period in span if period not in known]:
             raise ValueError(
-                f"The leads and lags {listing(found)} leave out the periods {listing(missing)}, "
-                "and only one can be the reference. Give each coefficient's period, as in "
-                "event_study({'lead2': -2, 'lag0': 0}, reference=-1)."
+                f"The leads and lags {listing(found)} leave out {listing(missing)}. If that is "
+                f"the reference period, give reference=. {BY_HAND}"
             )
-        return periods
+        time = found
     if isinstance(time, Mapping):
         return _of_coefficients(names, time, reference)
     return _of_variable(source.in_full(), time, treatment)
@@ -91,20 +91,22 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
     levels = seen_levels(source, time) or sorted(source.column(time).unique())
 
     def rows(values: Mapping[Hashable, Any]) -> Array:
+        """The design in each period, with some variables at these values."""
         frame = design.data.iloc[[0] * len(levels)].reset_index(drop=True)
         frame[time] = design.check(time, levels).array
         for name, value in values.items():
-            frame[name] = design.check(name, [value] * len(levels)).array
+            frame[name] = pd.array([value] * len(levels), design.data[name].dtype)
         return design.matrix(frame)
 
-    def effect(name: Hashable, held: Mapping[Hashable, Any]) -> Array:
-        """Of a unit more of a variable, in each period."""
-        low, *_, high = contrast_levels(source, name) or np.sort(design.data[name].to_numpy())
-        step = 1 if name in design.levels or design.data[name].dtype.kind != "f" else high - low
-        return (rows({**held, name: high}) - rows({**held, name: low})) / (step or 1)
+    def change(name: Hashable, low: Any, high: Any, held: Mapping[Hashable, Any]) -> Array:
+        return rows({**held, name: high}) - rows({**held, name: low})
 
-    others = [n for n in design.data if n != time and design.data[n].nunique() > 1]
-    moving = [name for name in others if _varies(effect(name, {}))]
+    ends = {
+        name: tuple(column.dropna().sort_values().iloc[[0, -1]])
+        for name, column in design.data.items()
+        if name != time
+    }
+    moving = [name for name, (low, high) in ends.items() if _varies(change(name, low, high, {}))]
     possible = [name for name in moving if len(design.levels.get(name, ())) <= 2]
     if treatment is None and len(possible) == 1:
         (treatment,) = possible
@@ -114,14 +116,28 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
             f"a number or two levels: {listing(possible) or 'there is none'}; got {treatment!r}. "
             + BY_HAND
         )
-    matrix = rows({}) if treatment is None else effect(treatment, {})
-    for name in (name for name in others if treatment not in (None, name)):
-        ends = seen_levels(source, name) or np.sort(design.data[name].to_numpy())
-        if _varies(effect(treatment, {name: ends[-1]}) - effect(treatment, {name: ends[0]})):
-            raise ValueError(
-                f"The effect of {treatment!r} in each period also depends on {name!r}, so the "
-                f"model holds several event studies. Fit them one at a time. {BY_HAND}"
-            )
+    if treatment is None:
+        matrix = rows({})
+    else:
+        arms = contrast_levels(source, treatment)
+        low, high = arms or ends[treatment]
+        matrix = change(treatment, low, high, {})
+        for name in ends.keys() - {treatment}:
+            first, last = (change(treatment, low, high, {name: end}) for end in ends[name])
+            if _varies(last - first):
+                raise ValueError(
+                    f"The effect of {treatment!r} in each period also depends on {name!r}, so the "
+                    f"model holds several event studies. Fit them one at a time. {BY_HAND}"
+                )
+        if not arms:
+            half = change(treatment, low, (low + high) / 2, {})
+            if not _varies(2 * half - matrix):  # a dose, whose effect is for one unit
+                matrix = matrix / (high - low)
+            elif _varies(half) and _varies(half - matrix):  # nor a threshold, as I(dose > 0) is
+                raise ValueError(
+                    f"The effect of {treatment!r} is not the same for every unit of it. Store the "
+                    f"transformed variable as a column, and fit again. {BY_HAND}"
+                )
     used = np.ptp(matrix, axis=0) > 1e-9 * np.abs(matrix).max(axis=0)
     matrix = matrix * used
     # Levels that share their columns, as the ends of a clipped variable do, are one period.

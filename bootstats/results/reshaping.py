@@ -1,6 +1,6 @@
 """Totals, pairs and new names for a result's quantities."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootstats.core import listing
+from bootstats.core import label_text, listing
 from bootstats.quantities import Labels, combine
-from bootstats.quantities.labels import Alias, Event, Origin, versus
+from bootstats.quantities.labels import VERSUS, Alias, Event, Origin, versus
 from bootstats.results import algebra
 from bootstats.results.findings import Findings
 
@@ -59,16 +59,22 @@ def renamed(findings: Findings, names: Mapping[Any, Any]) -> Findings:
     return replace(findings, labels=relabelled(findings.labels, names))
 
 
-def relabelled(labels: Labels, names: Mapping[Any, Any]) -> Labels:
-    """A dict in place of a variable's new name applies to that variable and its levels alone."""
+def relabelled(labels: Labels, names: Mapping[Any, Any], known: Iterable[str] = ()) -> Labels:
+    """A dict in place of a variable's new name applies to that variable and its levels alone.
+
+    A name that matches nothing is an error, unless it is `known` from elsewhere.
+    """
     if not isinstance(names, Mapping):
         raise TypeError(f"rename takes a dict from old names to new ones; got {names!r:.80}.")
     own = {name: new for name, new in names.items() if isinstance(new, Mapping)}
     shared = {name: new for name, new in names.items() if name not in own}
-    seen = set(labels.keys)
+    seen = {*labels.keys, *known}
 
     def new(old: Any, names: Mapping[Any, Any] = shared) -> Any:
         seen.add(old)
+        if old not in names and isinstance(old, str) and old.count(VERSUS) == 1:
+            levels = {label_text(level): level for level in names}
+            return versus(*(new(levels.get(side, side), names) for side in old.split(VERSUS)))
         return names.get(old, old)
 
     keys, aliases = labels.keys.copy(), {}

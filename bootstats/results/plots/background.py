@@ -15,21 +15,36 @@ from bootstats.results.nuisance import nuisance
 INTERCEPTS = ("Intercept", "const", "inflate_Intercept", "inflate_const")  # statsmodels' names
 
 
-def background(findings: Findings, *, intercept: bool, dummies: bool) -> Array:
-    """What each row is left out as, or "" for a row to show. Something always stays."""
-    reasons = np.full(len(findings.labels), "", object)
+Reason = tuple[str, str]  # a kind of coefficient and, for fixed effects, their name
+
+
+def background(findings: Findings, *, intercept: bool, dummies: bool) -> list[Reason | None]:
+    """Why each row is left out, or None for a row to show. Something always stays."""
+    size = len(findings.labels)
+    reasons: dict[int, Reason] = {}
     if findings.labels.keys.shape[1]:
-        return reasons
+        return [None] * size
     origins = pd.DataFrame(findings.labels.origins, dtype=object)
     for source in findings.source.members or [findings.source]:
         for rows in origins.groupby("group", dropna=False, sort=False).indices.values():
-            if not dummies and list(origins["label"][rows]) == source.fit.names:
-                own = replace(findings, source=source, labels=Labels.named(origins["name"][rows]))
-                for name, positions in nuisance(own).items():
-                    reasons[rows[positions]] = f"fixed effects of {name}"
+            if list(origins["label"][rows]) != source.fit.names:  # the user's own selection
+                continue
+            own = replace(findings, source=source, labels=Labels.named(origins["name"][rows]))
+            for name, positions in {} if dummies else nuisance(own).items():
+                reasons |= dict.fromkeys(rows[positions], ("fixed effects", name))
+            if not intercept:
+                reasons |= dict.fromkeys(rows[_ancillary(source.fit)], ("ancillary parameters", ""))
         if not intercept:
-            reasons[origins["label"].isin(_intercepts(source.fit))] = "the intercept"
-    return reasons if (reasons == "").any() else np.full_like(reasons, "")
+            rows = np.flatnonzero(origins["label"].isin(_intercepts(source.fit)))
+            reasons |= dict.fromkeys(rows, ("intercept", ""))
+    return [reasons.get(row) for row in range(size)] if len(reasons) < size else [None] * size
+
+
+def _ancillary(fit: Description) -> Array:
+    """The positions of cut points, dispersions and the like, which are no effects."""
+    if isinstance(fit, FullDescription) and not fit.model.predictor.equations:
+        return np.arange(fit.model.predictor.width, len(fit.names))
+    return np.flatnonzero(fit.model.variances())
 
 
 def _intercepts(fit: Description) -> list[Hashable]:

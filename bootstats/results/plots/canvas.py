@@ -1,6 +1,7 @@
 """What every plot shares: its panels, its legend and note, and labels that stay text."""
 
 import math
+import re
 import reprlib
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from bootstats.core.text import escape_latex, is_wide, label_text, width, wrap
 from bootstats.results.plots.roles import MOST_PANELS
 
 NARROW = 5  # inches: a figure for one column of a journal has no room for a legend at its side
+SPARE = 1.0  # inches that a single panel gives up to its legend
 CJK_FONTS = (
     *("Noto Sans CJK KR", "Noto Sans CJK JP", "Noto Sans KR", "Malgun Gothic"),
     *("Apple SD Gothic Neo", "NanumGothic", "Arial Unicode MS", "Microsoft YaHei"),
@@ -99,6 +101,12 @@ class Canvas:
         if title is not None:
             ax.set_title(plain(title, letters(across, size)), fontsize=size)
 
+    def title(self, ax: Axes, parts: Sequence[str]) -> None:
+        """Name a panel by its keys, each on a line of its own."""
+        size = plt.rcParams["axes.labelsize"]
+        lines = (plain(part, letters(inches(ax)[0], size)) for part in parts)
+        ax.set_title("\n".join(lines), fontsize=size)
+
     def label_edges(self, *, x: Any = None, y: Any = None) -> None:
         """Label the axes that all panels have in common, along the grid's bottom and left."""
         for i, ax in enumerate(self.axes):
@@ -111,7 +119,7 @@ class Canvas:
         self, note: str, entries: dict[str, Any], title: Any = None, above: bool = False
     ) -> Any:
         """Add the note and the legend clear of the data, and return the Axes."""
-        labels = [plain(label, 20) for label in entries]
+        labels = [plain(label, 28) for label in entries]
         key: dict[str, Any] = {
             "handles": list(entries.values()),
             "labels": labels,
@@ -139,7 +147,13 @@ class Canvas:
         return self.axes[0] if len(self.axes) == 1 else np.array(self.axes, dtype=object)
 
     def _note_below(self, note: str) -> None:
-        text = plain(note, letters(self.figure.get_figwidth(), "x-small"))
+        cells, lines = letters(self.figure.get_figwidth(), "x-small"), [""]
+        for sentence in re.split(r"(?<=\.) ", note):  # which stay whole where they can
+            joined = f"{lines[-1]} {sentence}".strip()
+            lines[-1:] = (
+                [joined] if width(joined) <= cells or not lines[-1] else [lines[-1], sentence]
+            )
+        text = "\n".join(plain(line, cells) for line in lines)
         style = {"ha": "right", "fontsize": "x-small", "fontweight": "normal"}
         _add_cjk_font(self.figure.supxlabel(text, x=0.99, **style))
 
@@ -159,13 +173,13 @@ class Canvas:
     def _legend_beside(self, key: dict[str, Any]) -> None:
         if len(self.axes) == 1:
             place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-            _add_cjk_font(self.axes[0].legend(**key, **place, frameon=False))
-            return
-        legend = self.figure.legend(**key, loc="outside right center", frameon=False)
+            legend, spare = self.axes[0].legend(**key, **place, frameon=False), SPARE
+        else:  # small panels have no width to spare
+            legend, spare = self.figure.legend(**key, loc="outside right center", frameon=False), 0
         _add_cjk_font(legend)
-        # Small panels have no width to spare.
-        needed = legend.get_window_extent().width / self.figure.dpi
-        self.figure.set_figwidth(self.figure.get_figwidth() + needed)
+        across, up = legend.get_window_extent().size / self.figure.dpi
+        wide, high = self.figure.get_size_inches()
+        self.figure.set_size_inches(wide + max(across - spare, 0), max(high, up + 0.8))
 
     def _legend_inside(self, key: dict[str, Any], top: float) -> float:
         ax = self.axes[0]

@@ -18,6 +18,7 @@ from bootstats.results.plots.marks import Look
 from bootstats.results.plots.observed import Observed
 from bootstats.results.plots.roles import Unnamed
 
+MOST_RUG_ROWS = 60  # more ticks run together, so they get a histogram
 MOST_UPRIGHT_LABELS = 8  # more are listed downwards, as in a forest plot
 
 
@@ -83,7 +84,7 @@ def plot_curves(
             else:
                 handle = marks.band(axes, moved, part, look, ends)
             if group is not None:
-                entries[name] = handle
+                entries[name[0]] = handle
             if event is not None:
                 _draw_reference(axes, moved, part, look, horizontal)
             if regions is not None and len(rows):
@@ -104,14 +105,17 @@ def plot_curves(
             scales.number_axis(axes, frame[x], at, step if discrete else 0)
         if horizontal and not log:
             scales.few_ticks(axes)
-        canvas.label(axes, title=title or None)
+        if horizontal and len(by_group) > 1:
+            marks.stripes(axes, len(ticks))
+        canvas.title(axes, title)
 
     if observed is not None and not ticks:
         values = _numbers(observed.values)
+        few = len(values) <= MOST_RUG_ROWS
         for axes, panel in zip(canvas.axes, by_panel.values(), strict=True):
             own = _matches(observed.keys, {k: v for k, v in panel.items() if k in observed.keys})
             stacks = observed.stacks[own]
-            entries |= marks.distribution(axes, values[own], observed.weights[own], stacks)
+            entries |= marks.distribution(axes, values[own], observed.weights[own], stacks, few)
         for axes in canvas.axes[: 1 if canvas.ours and share else None]:
             make_room(axes, below=marks.STRIP)
     along = _name(x) or None
@@ -150,14 +154,15 @@ def _positions(values: pd.Series, listed: bool) -> tuple[Array, list[str]]:
 
 def _split(
     frame: pd.DataFrame, keys: Sequence[Hashable], named: bool = True
-) -> dict[str, dict[Hashable, Any]]:
-    """Map the title of each combination of keys, in order of appearance, to its values."""
+) -> dict[tuple[str, ...], dict[Hashable, Any]]:
+    """Map the title of each combination of keys, the first changing slowest, to its values."""
     texts = {key: distinct_labels(frame[key], SHORT) for key in keys}
     values = {key: frame[key].tolist() for key in keys}
     leads = {key: f"{_name(key)} = " if named and _name(key) else "" for key in keys}
+    places = [pd.Index(texts[key]).factorize()[0] for key in reversed(keys)]
     return {
-        ", ".join(leads[key] + texts[key][i] for key in keys): {k: values[k][i] for k in keys}
-        for i in range(len(frame))
+        tuple(leads[key] + texts[key][i] for key in keys): {k: values[k][i] for k in keys}
+        for i in (np.lexsort(places) if keys else [0])
     }
 
 
@@ -195,7 +200,7 @@ def _draw_bins(
     marks.point_ranges(ax, at, bins, look, ends, markerfacecolor=ax.get_facecolor())
     tops = np.minimum(bins["upper"].fillna(bins["estimate"]), ends[1])
     for place, top, label in zip(at, tops, bins["label"], strict=True):
-        if np.isfinite(top):
+        if label and np.isfinite(top):
             ax.annotate(
                 plain(label, 16),
                 (place, top),

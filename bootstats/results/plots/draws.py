@@ -156,6 +156,10 @@ def _plot_widths(
         )
     if zero is not None:
         null = (zero - first["estimate"].to_numpy()) / units[at]
+        for side, head in ((-1, "<"), (1, ">")):  # it lies further out
+            far = at[side * null > REACH]
+            style = {"marker": head, "markersize": 4, "color": marks.ink(), "linestyle": "none"}
+            axes.plot(np.full(len(far), side * (REACH + 0.2)), far, **style)
         null[np.abs(null) > REACH] = np.nan
         tick = {"marker": "|", "markersize": 13, "markeredgewidth": 1.5, "color": marks.ink()}
         (entries[f"Where {zero:g} lies"],) = axes.plot(null, at, linestyle="none", zorder=5, **tick)

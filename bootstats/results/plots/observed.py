@@ -55,7 +55,7 @@ def observed(
         keys[name] = column.astype(object).map(shown)
     stacks = pd.Series("", values.index, "category")
     if treatment is not None and (arms := seen_levels(source, treatment)):
-        names = {arm: f"Rows with {treatment} = {label_text(arm)}" for arm in arms}
+        names = {arm: f"Rows: {treatment} = {label_text(arm)}" for arm in arms}
         named = source.column(treatment).astype(object).map(names)
         stacks = named.astype(pd.CategoricalDtype(list(names.values())))
     weights = np.ones(len(values)) if sizes is None else sizes

@@ -3,22 +3,24 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bootstats.adapters.description import FullDescription
+from bootstats.core import Array
 from bootstats.inference import Normal
 from bootstats.quantities import Labels, Linear
 from bootstats.resampling.schemes.replicates import Replicates
 from bootstats.results import diagnostics, reshaping
 from bootstats.results.findings import Confidence, Findings
 from bootstats.results.plots import captions, roles
-from bootstats.results.plots.background import background
+from bootstats.results.plots.background import Reason, background
 from bootstats.results.plots.observed import observed
 from bootstats.results.plots.options import Kind, Options
-from bootstats.results.plots.roles import FEWEST_FOR_BANDS, ROW, Roles
+from bootstats.results.plots.roles import FEWEST_FOR_BANDS, GROUP, ROW, Roles
 
 MOST_DENSITIES = 12
 OF_DRAWS = ("density", "intervals", "convergence")
@@ -32,7 +34,7 @@ class Plot:
     labels: Labels  # of all of them, renamed
     kind: Kind
     options: Options
-    hidden: list[str]  # what is left out
+    hidden: list[Reason]  # what is left out
     bins: "Plot | None" = None  # effects within bins, to draw over the curves
     treatment: Hashable = None  # what splits the histogram
 
@@ -43,18 +45,20 @@ class Plot:
         each = {name: findings.labels for name, findings in named.items()}
         labels = Labels.joined(each, keyed=True) if named is given else each[None]
         if options.rename is not None:
-            labels = reshaping.relabelled(labels, options.rename)
+            texts = [*labels.names, *(findings.label for findings in named.values())]
+            within = captions.mentioned(captions.words(options.rename), texts)
+            labels = reshaping.relabelled(labels, options.rename, known=within)
 
         def shown(kind: Kind, intercept: bool) -> Plot:
             parts = list(named.values())
             reasons = [background(p, intercept=intercept, dummies=options.dummies) for p in parts]
             parts = [
-                part.take(np.flatnonzero(why == "")) if any(why) else part
+                part.take(_kept(why)) if any(why) else part
                 for part, why in zip(parts, reasons, strict=True)
             ]
-            why = np.concatenate(reasons)
-            hidden = list(dict.fromkeys(why[why != ""]))
-            return cls(parts, labels.take(np.flatnonzero(why == "")), kind, options, hidden)
+            why = list(chain(*reasons))
+            hidden = list(dict.fromkeys(filter(None, why)))
+            return cls(parts, labels.take(_kept(why)), kind, options, hidden)
 
         plot = shown("points", intercept=True)
         kind = options.kind or plot._usual_kind()
@@ -94,6 +98,8 @@ class Plot:
         """Whether a key holds amounts, as against the codes of levels or of outcomes."""
         if key not in self.labels.keys or self._keys[key].dtype.kind not in "iufM":
             return False
+        if self.labels.event is not None:
+            return key == self.labels.keys.columns[0]
         fit, name = self.parts[0].source.fit, self.labels.alias(key).variable
         return isinstance(fit, FullDescription) and name not in (*fit.design.levels, fit.outcome)
 
@@ -185,7 +191,7 @@ class Plot:
             table = diagnostics.convergence(findings, self.asked[0])
             table["quantity"] = np.repeat(names, len(table) // len(names))
             return draws.plot_convergence(table, **shared)
-        shared["xlabel"], names = self._label, roles.readable(pd.Series(names))
+        shared["xlabel"], names = self._label, captions.terms(self.labels, names, self._words)
         if self.kind == "density":
             values = pd.DataFrame(findings.inference.draws.T, columns=names)
             return draws.plot_densities(values, numbers, normal=_analytic(findings), **shared)
@@ -194,18 +200,22 @@ class Plot:
         return draws.plot_intervals(table, zero=self._null, errors=errors, **shared)
 
     @property
+    def _words(self) -> dict[str, str]:
+        return captions.words(self.options.rename)
+
+    @property
     def _label(self) -> str:
         titles = "; ".join(dict.fromkeys(part.title for part in self.parts))
-        return roles.without_numpy(titles) if self.options.label is None else self.options.label
+        given = self.options.label
+        return captions.reworded(titles, self._words) if given is None else given
 
     def _note(self, *more: str) -> str:
         if self.options.note is not True:
             return self.options.note or ""
         sentences = [*more, captions.intervals(self.parts, self.asked, self.kind)]
-        if self._tables[0][LIMITS].isna().any(axis=None):
-            sentences.append("\N{MULTIPLICATION SIGN} marks an estimate that has no interval")
+        sentences += captions.missing(self._tables[0])
         if self.hidden:
-            sentences.append(f"Not shown: {', '.join(self.hidden)}")
+            sentences.append(captions.reworded(captions.left_out(self.hidden), self._words))
         return ". ".join(sentences)
 
     def _is_log(self, table: pd.DataFrame) -> bool:
@@ -226,8 +236,15 @@ class Plot:
         chosen = self._roles(spread=ax is None and self.bins is None)
         table = self._with_reference(self._keys, self._numbers)
         shown = dict(zip(self._keys, table.columns, strict=False))
-        if ROW in table and table[ROW].dtype.kind not in "iu":
-            table[ROW] = roles.readable(table[ROW])
+        if ROW in table and not labels.is_grid and table[ROW].dtype.kind not in "iu":
+            table[ROW] = captions.terms(labels, list(map(str, table[ROW])), self._words)
+        fit = self.parts[0].source.fit
+        if (
+            "group" in shown
+            and isinstance(fit, FullDescription)
+            and "group" not in fit.design.rows.frame
+        ):
+            table, shown["group"] = table.rename(columns={"group": GROUP}), GROUP  # of `concat`
         x = shown[chosen.x]
         if kind in ("bands", "regions") and table[x].dtype.kind not in "iufM":
             raise ValueError(f"kind={kind!r} needs a numeric variable along x. Use kind='points'.")
@@ -240,7 +257,7 @@ class Plot:
             said.append("Hollow point: the reference period")
         if self.bins is not None:
             bins = self.bins._with_reference(self.bins._keys, self.bins._numbers)
-            bins["label"] = captions.bin_labels(bins[x])
+            bins["label"] = captions.bin_labels(bins[x], bins["upper"].fillna(bins["estimate"]))
             said.append(f"Points: the effect within each bin of {x}")
         if kind == "regions":
             limits = self._tables[0][LIMITS].to_numpy()
@@ -251,7 +268,8 @@ class Plot:
             source = self.parts[0].source.in_full()
             seen = observed(source, labels, chosen.x, chosen.panels, self.treatment)
         if seen is not None:
-            seen = seen._replace(keys=seen.keys.rename(columns=shown))
+            stacks = seen.stacks.cat.rename_categories(lambda t: captions.reworded(t, self._words))
+            seen = seen._replace(keys=seen.keys.rename(columns=shown), stacks=stacks)
             said += [f"Histograms: the rows nearest each panel's {key}" for key in seen.nearest]
         return plot_curves(
             table,
@@ -263,7 +281,7 @@ class Plot:
             log=log,
             share=ROW not in chosen.panels,
             event=labels.event,
-            ylabel=self._label + " (log scale)" * (log and self.options.label is None),
+            ylabel=self._label + ", log scale" * (log and self.options.label is None),
             note=self._note(*said),
             zero=null,
             observed=seen,
@@ -271,6 +289,10 @@ class Plot:
             regions=regions,
             ax=ax,
         )
+
+
+def _kept(reasons: list[Reason | None]) -> Array:
+    return np.flatnonzero([reason is None for reason in reasons])
 
 
 def _beside(keys: pd.DataFrame, numbers: pd.DataFrame, repeat: bool = False) -> pd.DataFrame:

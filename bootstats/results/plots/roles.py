@@ -1,6 +1,5 @@
 """Which variable goes along x, which makes groups and which make panels."""
 
-import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +7,6 @@ from typing import NamedTuple
 import pandas as pd
 
 from bootstats.core import unknown
-from bootstats.core.text import SHORT, distinct_labels
 from bootstats.quantities import Labels
 from bootstats.results.plots.options import Options
 
@@ -106,22 +104,3 @@ def assign(
             fitting = [key for key in fitting if counts[key] <= MOST_CURVES]
         hue = next(iter(fitting), None)
     return Roles(x, hue, [key for key in rest if key != hue] + panels)
-
-
-def readable(names: pd.Series) -> list[str]:
-    """Write "C(g, Treatment('a'))[T.b]:np.log(x)" as "g: b" times "log(x)"."""
-    texts = distinct_labels(names, SHORT)
-    short = {text: _term(text) for text in texts}
-    return [short[text] for text in texts] if len(set(short.values())) == len(short) else texts
-
-
-def without_numpy(text: str) -> str:
-    """A reader knows log(gdp), and has no use for the np. before it."""
-    return re.sub(r"\b(np|numpy)\.(?=\w+\()", "", text)
-
-
-def _term(text: str) -> str:
-    text = re.sub(r"""\bQ\((["'])(.+?)\1\)""", r"\2", without_numpy(text))
-    text = re.sub(r":(?=\S)(?![^\[]*\])(?<!\d:(?=\d))", " \N{MULTIPLICATION SIGN} ", text)
-    text = re.sub(r"\bC\(([^,()\[]+)(?:,[^\[]*)?\)\[(?:T\.)?(.+?)\](?= |$)", r"\1: \2", text)
-    return re.sub(r"\[T\.(.+?)\](?= |$)", r": \1", text)

@@ -15,6 +15,7 @@ from bootstats.core.text import SHORT, distinct_labels, width
 from bootstats.results.plots.canvas import plain
 
 LABEL_CELLS = 36  # letters in a line of a category's name
+MOST_NAMED = 8  # discrete numbers that each get a tick, round or not
 STEPS = [1, 2, 5, 10]
 
 
@@ -51,12 +52,12 @@ def number_axis(ax: Axes, values: pd.Series, at: Array, step: float) -> None:
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator))
         return
-    texts = distinct_labels(pd.Index(levels), SHORT)
-    places = 1 + np.sum(np.diff(levels)) / step if step else np.inf
-    if places * (1 + max(map(len, texts), default=0)) <= 5.5 * ax.xaxis.get_tick_space():
+    if step and len(levels) <= MOST_NAMED and 10 * step >= np.sum(np.diff(levels)):
+        texts = distinct_labels(pd.Index(levels), SHORT)
         ax.set_xticks(levels, [text.replace("-", "\N{MINUS SIGN}") for text in texts])
     else:
-        few_ticks(ax, integer=bool(np.all(levels == np.round(levels))))
+        whole = bool(np.all(levels == np.round(levels)))
+        ax.xaxis.set_major_locator(Spaced(whole, most=24 if step and whole else 9))
 
 
 def few_ticks(ax: Axes, integer: bool = False) -> None:
@@ -68,8 +69,8 @@ class Spaced(Locator):
 
     axis: Any
 
-    def __init__(self, integer: bool = False) -> None:
-        self.integer = integer
+    def __init__(self, integer: bool = False, most: int = 9) -> None:
+        self.integer, self.most = integer, most
 
     def __call__(self) -> Any:
         low, high = sorted(self.axis.get_view_interval())
@@ -85,7 +86,8 @@ class Spaced(Locator):
 
     def candidates(self, low: float, high: float) -> list[Array]:
         """Sets of ticks, from the finest."""
-        locators = (MaxNLocator(n, integer=self.integer, steps=STEPS) for n in range(9, 1, -1))
+        counts = (self.most, 7, 5, 4, 3, 2)
+        locators = (MaxNLocator(n, integer=self.integer, steps=STEPS) for n in counts)
         return [np.asarray(locator.tick_values(low, high)) for locator in locators]
 
 
