@@ -180,7 +180,7 @@ FIGURES = {
     ),
     "fixed effects": lambda: guns("law + np.log(income) + density").plot("forest"),
     "missing intervals": lambda: run(
-        "lwage ~ educ + C(numdep) + I(2 * educ) + female", "wage1"
+        "lwage ~ educ + exper + I(2 * exper) + female + I(wage > 24)", "wage1"
     ).plot("forest"),
     "intervals of seven": lambda: run(WAGE, "wage1").plot("intervals"),
     "intervals of thirteen": lambda: run(WIDE, "wage1").plot("intervals"),

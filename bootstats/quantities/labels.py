@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,45 +11,9 @@ from pandas.api.types import is_scalar
 
 from bootstats.core import Array, listing, unknown
 from bootstats.core.text import SHORT, distinct, distinct_labels, flat_labels, label_text
+from bootstats.quantities.origins import Alias, Event, Origin
 
 VERSUS = " vs "
-
-
-class Origin(NamedTuple):
-    """Where a row came from, which its label may no longer tell."""
-
-    label: Hashable  # as first given, such as a coefficient's; None if picked out for `concat`
-    name: Hashable  # within its group
-    group: Hashable = None  # its key in `concat`
-
-
-class Alias(NamedTuple):
-    """What the data call a renamed scenario variable and, by their new names, its levels."""
-
-    variable: Hashable
-    levels: Mapping[Any, Any]
-
-
-class Event(NamedTuple):
-    """An event study's period of reference, and its first period under treatment."""
-
-    reference: Any
-    start: Any
-    periods: tuple[Any, ...]  # from the earliest
-
-    @staticmethod
-    def shared(events: Sequence["Event | None"]) -> "Event | None":
-        """The event of several studies, if they agree on its reference and its start."""
-        first, *rest = events
-        if first is None or any(each is None or each[:2] != first[:2] for each in rest):
-            return None
-        periods = {period for each in events if each for period in each.periods}
-        return (
-            first._replace(periods=tuple(sorted(periods))) if periods > {*first.periods} else first
-        )
-
-    def order(self, periods: pd.Series) -> Array:
-        return pd.Index(self.periods).get_indexer(periods)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,6 +186,8 @@ class Labels:
         """The rows of each side that go together in arithmetic, and the labels of the result."""
         left, right, labels = self._paired(other)
         terms = list(map(write, self.take(left).terms, other.take(right).terms))
+        if self.event != other.event or not self.index.equals(other.index):
+            labels = replace(labels, event=None)  # the reference period is no longer fixed
         return left, right, labels.computed(terms)
 
     def _paired(self, other: "Labels") -> tuple[Array, Array, "Labels"]:

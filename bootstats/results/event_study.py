@@ -10,7 +10,7 @@ import pandas as pd
 from bootstats.core import label_text, listing, unknown
 from bootstats.models.base import Regression
 from bootstats.quantities import Labels, combine
-from bootstats.quantities.labels import Event
+from bootstats.quantities.origins import Event
 from bootstats.results.estimates import Estimates
 from bootstats.results.findings import Findings
 from bootstats.results.periods import find_periods

@@ -10,7 +10,8 @@ import pandas as pd
 
 from bootstats.core import label_text, listing
 from bootstats.quantities import Labels, combine
-from bootstats.quantities.labels import VERSUS, Alias, Event, Origin, versus
+from bootstats.quantities.labels import VERSUS, versus
+from bootstats.quantities.origins import Alias, Event, Origin
 from bootstats.results import algebra
 from bootstats.results.findings import Findings
 

@@ -114,6 +114,8 @@ def test_the_figure_has_the_reference_and_both_intervals(panel):
     for same in (np.exp(study), bootstats.concat({"a": np.exp(study), "b": np.exp(2 * study)})):
         assert set(same.plot_data().query("reference").estimate) == {1}
         assert same.plot(rename={"Periods since the event": "Years"}).get_yscale() == "log"
+    assert set(study.test(0.5).plot_data().query("reference").estimate) == {0}
+    assert "reference" not in (study - study[2]).plot_data()
     assert pickle.loads(pickle.dumps(study)).plot_data().equals(study.plot_data())
 
 

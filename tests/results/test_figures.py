@@ -83,6 +83,7 @@ def test_each_panel_shows_its_own_rows_under_any_name(wages, people, early):
     assert (panels[1].get_title(), panels[1].get_xlabel()) == ("Tongue = French", "Age")
     for ax, (_, rows) in zip(panels, people.groupby("language"), strict=True):
         (bars,), counts = histograms(ax), rows.age.value_counts().sort_index()
+        bars = {age: height for age, height in bars.items() if height}
         assert list(bars) == list(counts.index)
         assert_allclose(np.array([*bars.values()]) / max(bars.values()), counts / counts.max())
 

@@ -148,7 +148,7 @@ class Canvas:
 
     def _note_below(self, note: str) -> None:
         cells, lines = letters(self.figure.get_figwidth(), "x-small"), [""]
-        for sentence in re.split(r"(?<=\.) ", note):  # which stay whole where they can
+        for sentence in re.split(r"(?<=[.;]) ", note):  # which stay whole where they can
             joined = f"{lines[-1]} {sentence}".strip()
             lines[-1:] = (
                 [joined] if width(joined) <= cells or not lines[-1] else [lines[-1], sentence]

@@ -11,14 +11,13 @@ from matplotlib.axes import Axes
 
 from bootstats.core import Array
 from bootstats.core.text import SHORT, distinct_labels, label_text, width
-from bootstats.quantities.labels import Event
+from bootstats.quantities.origins import Event
 from bootstats.results.plots import marks, scales
 from bootstats.results.plots.canvas import AxesLike, Canvas, make_room, plain
 from bootstats.results.plots.marks import Look
 from bootstats.results.plots.observed import Observed
 from bootstats.results.plots.roles import Unnamed
 
-MOST_RUG_ROWS = 60  # more ticks run together, so they get a histogram
 MOST_UPRIGHT_LABELS = 8  # more are listed downwards, as in a forest plot
 
 
@@ -111,11 +110,9 @@ def plot_curves(
 
     if observed is not None and not ticks:
         values = _numbers(observed.values)
-        few = len(values) <= MOST_RUG_ROWS
         for axes, panel in zip(canvas.axes, by_panel.values(), strict=True):
             own = _matches(observed.keys, {k: v for k, v in panel.items() if k in observed.keys})
-            stacks = observed.stacks[own]
-            entries |= marks.distribution(axes, values[own], observed.weights[own], stacks, few)
+            entries |= marks.distribution(axes, values, observed.weights * own, observed.stacks)
         for axes in canvas.axes[: 1 if canvas.ours and share else None]:
             make_room(axes, below=marks.STRIP)
     along = _name(x) or None

@@ -17,6 +17,7 @@ from bootstats.core import Array
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#777777")
 LINES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
 MARKERS = ("o", "s", "D", "P", "*", "p", "h")  # triangles and crosses are kept for odd limits
+MOST_RUG_ROWS = 60  # more ticks run together, so they get a histogram
 MOST_SHADED = 4  # more bands than this are drawn fainter
 STRIP = 0.09  # the share of a panel's height that shows the data's x values
 
@@ -155,22 +156,22 @@ def dodge(number: int, count: int, step: float = 1) -> float:
     return (number - (count - 1) / 2) * step * min(0.26, 0.7 / count)
 
 
-def distribution(
-    ax: Axes, observed: Array, weights: Array, stacks: pd.Series, few: bool
-) -> dict[str, Any]:
+def distribution(ax: Axes, observed: Array, weights: Array, stacks: pd.Series) -> dict[str, Any]:
     """Show where the data lie, along the bottom, without touching either axis's limits.
 
-    `few` rows get a rug. Each category of `stacks` has its own shade: return their legend entries.
+    Rows without weight only set the bars, which are thus alike in all panels.
+    Each category of `stacks` has its own shade: return their legend entries.
     """
     low, high = sorted(ax.get_xlim())
     names, inside = stacks.cat.categories, (observed >= low) & (observed <= high)
     values, weights, codes = observed[inside], weights[inside], stacks.cat.codes.to_numpy()[inside]
-    if not values.size:
+    if not weights.any():
         return {}
     style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "zorder": 1.7}
     levels, bar = np.unique(values, return_inverse=True)
-    if few and len(levels) > len(values) / 2 and len(names) == 1 and not np.ptp(weights):
-        ticks = [[(value, 0), (value, STRIP / 2)] for value in values]
+    few = len(observed) <= MOST_RUG_ROWS and len(levels) > len(values) / 2
+    if few and len(names) == 1 and not np.ptp(weights[weights > 0]):
+        ticks = [[(value, 0), (value, STRIP / 2)] for value in values[weights > 0]]
         rug = LineCollection(ticks, color=ink(), alpha=0.6, linewidth=0.8, **style)
         ax.add_collection(rug, autolim=False)
         return {}

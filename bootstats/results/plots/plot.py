@@ -11,13 +11,13 @@ import pandas as pd
 
 from bootstats.adapters.description import FullDescription
 from bootstats.core import Array
-from bootstats.inference import Normal
 from bootstats.quantities import Labels, Linear
 from bootstats.resampling.schemes.replicates import Replicates
 from bootstats.results import diagnostics, reshaping
 from bootstats.results.findings import Confidence, Findings
 from bootstats.results.plots import captions, roles
 from bootstats.results.plots.background import Reason, background
+from bootstats.results.plots.comparisons import analytic_normal, beside_the_fit, reference_value
 from bootstats.results.plots.observed import observed
 from bootstats.results.plots.options import Kind, Options
 from bootstats.results.plots.roles import FEWEST_FOR_BANDS, GROUP, ROW, Roles
@@ -135,7 +135,7 @@ class Plot:
         for asked in self.asked:
             frames = [part.frame(asked, pvalues=False)[NUMBERS] for part in self.parts]
             if self.kind == "intervals":
-                frames = _beside_the_fit(self.parts[0], frames[0], asked)
+                frames = beside_the_fit(self.parts[0], frames[0], asked)
             tables.append(pd.concat(frames, ignore_index=True))
         return tables
 
@@ -168,16 +168,16 @@ class Plot:
         return pd.concat(tables, ignore_index=True)
 
     def _with_reference(self, keys: pd.DataFrame, numbers: pd.DataFrame) -> pd.DataFrame:
-        """Keys beside numbers. An event study gains its reference period, at no effect."""
+        """Keys beside numbers. An event study gains its reference period."""
         keys = keys.rename(columns={name: f"{name}_" for name in keys if name in numbers})
-        table, event, null = _beside(keys, numbers), self.labels.event, self._null
+        table, event = _beside(keys, numbers), self.labels.event
         if event is None or self.kind in OF_DRAWS:
             return table
-        time, *others = keys
+        (time, *others), value = keys, reference_value(self.parts)
         curves = keys.drop_duplicates(others) if others else keys.iloc[:1]
-        fixed = curves.assign(**dict.fromkeys(numbers, null), reference=True)
+        fixed = curves.assign(**dict.fromkeys(numbers, value), reference=True)
         fixed[time] = event.reference
-        table = pd.concat([table.assign(reference=False), *[fixed] * (null is not None)])
+        table = pd.concat([table.assign(reference=False), *[fixed] * (value is not None)])
         return table.sort_values(time, key=event.order, kind="stable", ignore_index=True)
 
     def draw(self, ax: Any) -> Any:
@@ -194,7 +194,7 @@ class Plot:
         shared["xlabel"], names = self._label, captions.terms(self.labels, names, self._words)
         if self.kind == "density":
             values = pd.DataFrame(findings.inference.draws.T, columns=names)
-            return draws.plot_densities(values, numbers, normal=_analytic(findings), **shared)
+            return draws.plot_densities(values, numbers, normal=analytic_normal(findings), **shared)
         table = _beside(pd.DataFrame({"quantity": names}), numbers)
         errors = findings.inference.errors
         return draws.plot_intervals(table, zero=self._null, errors=errors, **shared)
@@ -253,7 +253,7 @@ class Plot:
             table[numbers] = table[numbers].mask(table[numbers] == 0, -np.inf)
 
         said, bins, regions, seen = [], None, None, None
-        if labels.event is not None and null is not None:
+        if labels.event is not None and table["reference"].any():
             said.append("Hollow point: the reference period")
         if self.bins is not None:
             bins = self.bins._with_reference(self.bins._keys, self.bins._numbers)
@@ -299,27 +299,3 @@ def _beside(keys: pd.DataFrame, numbers: pd.DataFrame, repeat: bool = False) -> 
     """Keys for each row of the numbers, which `repeat` each quantity or go through them anew."""
     rows = (np.repeat if repeat else np.tile)(np.arange(len(keys)), len(numbers) // len(keys))
     return pd.concat([keys.iloc[rows].reset_index(drop=True), numbers], axis=1)
-
-
-def _beside_the_fit(
-    findings: Findings, ours: pd.DataFrame, asked: Confidence
-) -> list[pd.DataFrame]:
-    sources = [ours.assign(source="Bootstrap")]
-    if (analytic := _analytic(findings)) is not None:
-        estimate, errors, df = analytic[["mean", "sd", "df"]].to_numpy(float).T
-        interval = Normal(estimate, findings.inference.draws, errors, error_df=df)
-        alpha = findings.pointwise_alpha(asked, findings.side)
-        lower, upper = interval.limits(alpha, findings.side).T
-        sources.append(ours.assign(lower=lower, upper=upper, source=findings.source.fit.kind))
-    return sources
-
-
-def _analytic(findings: Findings) -> pd.DataFrame | None:
-    """The normal distribution that the fit implies, for linear quantities of a single fit."""
-    quantity, reported = findings.quantity, findings.source.fit.model.reported
-    if reported is None or not isinstance(quantity, Linear):
-        return None
-    matrix = quantity.terms[:, :-1]
-    with np.errstate(invalid="ignore"):
-        spread = np.sqrt(((matrix @ reported.covariance) * matrix).sum(axis=1))
-    return pd.DataFrame({"mean": findings.inference.estimate, "sd": spread, "df": reported.df})

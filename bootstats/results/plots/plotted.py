@@ -52,7 +52,7 @@ class Plotted:
             The variables along the axis, within a panel and between panels. `col` may be a list,
             and a plot has at most 36 panels. By default the continuous variable with the most
             values goes on x, the first of the others makes groups, and the rest make panels, as
-            do more than six curves. The keys of `concat` are the variable "group".
+            do more than seven curves. The keys of `concat` are the variable "group".
         alpha : float or pair of floats
             0.05 gives 95% intervals. ``(0.05, 0.10)`` draws the 90% ones inside them.
         method : str, optional
@@ -65,13 +65,15 @@ class Plotted:
         note : bool or str
             Say under the plot what the intervals are, or put your own text there.
         rename : dict, optional
-            New names for variables, levels, coefficients and models, as in `rename`.
+            New names for variables, levels, coefficients and models, as in `Estimates.rename`.
+            They also reach the axis label and the parts of a term. A dict in place of a name
+            applies to one variable: ``{"female": {"female": "Sex", 0: "Men", 1: "Women"}}``.
         label : str, optional
             The name of the estimates' axis.
         log : bool, optional
             Put the estimates on a log axis. By default ratios get one, such as ``np.exp(boot)``.
         intercept : bool
-            Keep the intercept in a forest plot.
+            Keep the intercept in a forest plot, and ancillary parameters such as cut points.
         dummies : bool
             Keep the coefficients of nuisance fixed effects.
         ax : Axes or sequence of Axes, optional

@@ -11,7 +11,7 @@ from bootstats.quantities import Labels
 from bootstats.results.plots.options import Options
 
 FEWEST_FOR_BANDS = 5
-MOST_CURVES = 6  # more in one panel hide each other
+MOST_CURVES = 7  # more in one panel hide each other
 MOST_PANELS = 36  # six by six still fits a page
 
 

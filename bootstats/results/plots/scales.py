@@ -86,8 +86,10 @@ class Spaced(Locator):
 
     def candidates(self, low: float, high: float) -> list[Array]:
         """Sets of ticks, from the finest."""
-        counts = (self.most, 7, 5, 4, 3, 2)
-        locators = (MaxNLocator(n, integer=self.integer, steps=STEPS) for n in counts)
+        counts = (self.most, 12, 9, 7, 5, 4, 3, 2)
+        locators = (
+            MaxNLocator(n, integer=self.integer, steps=STEPS) for n in counts if n <= self.most
+        )
         return [np.asarray(locator.tick_values(low, high)) for locator in locators]
 
 
