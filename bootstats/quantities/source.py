@@ -47,7 +47,8 @@ class Source(Generic[F]):
         if len({tuple(run.token for _, run in source) for source in sources}) > 1:
             raise ValueError(
                 "These estimates come from different runs, so their draws do not belong together. "
-                "Derive them from one bootstrap() result, or from bootstrap([fit, other_fit])."
+                "Derive them from one bootstrap() result, or from bootstrap([fit, other_fit]). "
+                "Only to draw them together, use bootstats.plot({...})."
             )
         singles = {m.run.fits: m for source in sources for m in source.members or [source]}
         members = tuple(singles[fits] for fits in sorted(singles))

@@ -276,13 +276,14 @@ class Estimates(Tabulated, Plotted):
         """
         return Estimates(reshaping.filtered(self._findings, items=items, like=like, regex=regex))
 
-    def rename(self, names: Mapping[Any, Hashable]) -> "Estimates":
+    def rename(self, names: Mapping[Any, Any]) -> "Estimates":
         """Give labels, scenario variables or their levels other names, for tables and plots.
 
         Parameters
         ----------
         names : dict
-            From old names to new ones. Each old name must occur.
+            From old names to new ones. Each old name must occur. An inner dict applies to one
+            variable alone, as in ``{"female": {"female": "Sex", 0: "Men", 1: "Women"}}``.
 
         Returns
         -------

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from bootstats.core import Array
 
@@ -20,7 +19,7 @@ def nuisance(findings: "Findings") -> dict[str, Array]:
     fitted, index = findings.source.fit, findings.labels.index
     if findings.source.members or len(index) != len(fitted.names):
         return {}
-    kept = index.to_flat_index() == pd.Index(fitted.names).to_flat_index()
+    kept = np.array([label == name for label, name in zip(index, fitted.names, strict=True)])
     effects = [each for each in fitted.fixed_effects if kept[each.positions].any()]
     return {e.name: e.positions[kept[e.positions]] for e in effects}
 

@@ -146,3 +146,10 @@ def test_dummies_named_for_their_levels_alone():
     summary = fit.bootstrap(cluster=data.state, rng=1).summary()
     assert list(summary.table.index) == ["treat"]
     assert summary.facts["Fixed effects"].startswith("A to L (12)")
+
+
+def test_a_grid_as_long_as_the_coefficients_has_no_fixed_effects(data):
+    boot = smf.ols("y ~ g * b", data).fit().bootstrap(n_resamples=99, rng=1)
+    grid = boot.simulate({"g": "levels", "b": [0, 1]})
+    assert len(grid) == len(boot)
+    assert nuisance(grid._findings) == {}
