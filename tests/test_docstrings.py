@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 
 import numpy as np
@@ -28,3 +29,10 @@ def test_each_public_name_has_an_example():
     assert [
         name for name in bootstats.__all__ if ">>>" not in getattr(bootstats, name).__doc__
     ] == []
+
+
+def test_each_member_of_a_result_has_a_docstring():
+    """The API reference silently leaves out one that has none."""
+    kinds = [bootstats.Estimates, *bootstats.Estimates.__subclasses__()]
+    members = [(kind, name) for kind in kinds for name in dir(kind) if not name.startswith("_")]
+    assert [member for member in members if not inspect.getdoc(getattr(*member))] == []
