@@ -9,6 +9,8 @@ import re
 import sys
 from pathlib import Path
 
+from numpydoc.xref import DEFAULT_LINKS
+
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))  # the clone's docstrings, not those of an older install
 
@@ -25,6 +27,11 @@ add_module_names = False
 autodoc_typehints = "none"
 autodoc_member_order = "groupwise"
 numpydoc_show_class_members = False
+# Among types, only our own names are links. Those to Python's manual would need the network.
+numpydoc_xref_param_type = True
+numpydoc_xref_ignore = "all"
+numpydoc_xref_aliases = {name: name for name in DEFAULT_LINKS}
+numpydoc_xref_aliases |= {name: f"bootstats.{name}" for name in bootstats.__all__}
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
