@@ -17,6 +17,8 @@ def checked_model(
 ) -> Regression:
     """`build` makes the model at any `params`."""
     model, covariance = build(params=params), reported.covariance
+    if model.effects:  # whose level is one more parameter
+        covariance, names = np.pad(covariance, (0, 1)), [*names, "the effects"]
     refuse_exhausted(model)
     if model.diverging().any():
         model = _separated(model.as_a(Likelihood), build, offset, names)

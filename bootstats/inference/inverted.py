@@ -66,7 +66,7 @@ class Inverted(Interval):
             return np.array([test.terms(multipliers, squares) for test in tests])
 
         for part in blocks(len(rows), 4 * run.model.rank * resampler.width, TERMS_AT_ONCE):
-            tests = [NullImposed(rule, direction) for direction in quantity.slopes[rows[part]]]
+            tests = [NullImposed.of(rule, direction) for direction in quantity.slopes[rows[part]]]
             errors[part] = [test.error for test in tests]
             samples[part] = np.concatenate(run.engine.map(partial(terms, tests), run.batches), -1)
         return cls(

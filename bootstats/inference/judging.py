@@ -35,7 +35,7 @@ def judge(quantity: Quantity) -> Judged:
     with np.errstate(all="ignore"):
         estimate, draws = quantity.estimate, quantity.at(run.draws())
         counts = {}
-        collinear = _collinear(quantity)
+        collinear = _moves_along(quantity, run.model.null, "collinear")
         if collinear.any() or run.solutions.lost is not None or run.solutions.diverging is not None:
             estimate, draws = np.where(collinear, np.nan, estimate), draws.copy()
             draws[collinear] = np.nan
@@ -55,7 +55,9 @@ def judge(quantity: Quantity) -> Judged:
         separated = _rests_on_separation(quantity, draws, collinear)
         counts["collinear"] = (collinear & ~separated) * run.total
         counts["separated"] = separated * run.total
-        return Judged(estimate, draws, (_lone(quantity) | separated) & ~collinear, counts)
+        unseen = _moves_along(quantity, run.model.unseen, "unseen") & ~collinear
+        counts["absorbed"] = unseen * run.total
+        return Judged(estimate, draws, (_lone(quantity) | separated | unseen) & ~collinear, counts)
 
 
 def _differ(quantity: Quantity, one: Array, other: Array, tolerance: float) -> Array:
@@ -63,12 +65,13 @@ def _differ(quantity: Quantity, one: Array, other: Array, tolerance: float) -> A
     return ~(np.abs(one - other) <= allowed[:, None]) & (one != other) & ~np.isnan(one)
 
 
-def _collinear(quantity: Quantity) -> Array:
+def _moves_along(quantity: Quantity, changes: Array | None, name: str) -> Array:
+    """Whether each value depends on some of p x any changes in the parameters."""
     model = quantity.run.model
-    if not model.null.size:
+    if changes is None or not changes.size:
         return np.zeros(quantity.size, bool)
-    change = model.step * generic_vectors(model.null.shape[1], 2) @ model.null.T
-    twins = quantity.at(Points(model.shift(model.params, change), "collinear"))
+    change = model.step * generic_vectors(changes.shape[1], 2) @ changes.T
+    twins = quantity.at(Points(model.shift(model.params, change), name))
     return _differ(quantity, quantity.estimate[:, None], twins, EXACT).sum(axis=1) > 0
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from bootstats.core import Array, Groups, Units
 from bootstats.models.linalg.basis import Basis, has_spikes
+from bootstats.models.linalg.condensed import ClusteredRows
+from bootstats.models.linalg.effects import Effects
 from bootstats.models.linalg.jackknife import Jackknife
 from bootstats.models.linalg.leverage import FULL, ClusterLeverage, RowLeverage
 from bootstats.models.linalg.solvers import Solver
@@ -95,13 +97,15 @@ class Model:
     `step` is about one standard error in any direction.
     """
 
-    one_by_one: ClassVar[bool] = False  # whether each replicate is a fit of its own
+    one_by_one = False  # whether each replicate is a fit of its own
     holds_gil: ClassVar[bool] = True  # whether such fits need processes to run side by side
     has_range: bool = False  # whether some parameter has a range
     reported: Reported | None = None  # None for a model that the user never fitted
     # Under separation: parameters back along the way to infinity, which the data cannot rule out.
     retreat: Array | None = None
     lone: Sequence[Array] = ()
+    unseen: Array | None = None  # p x any: changes of the parameters whose noise no draw holds
+    effects: Effects | None = None  # fixed effects that have no parameters
     why_no_refits = ""  # for a fit whose class usually has them
 
     def __init__(
@@ -232,6 +236,8 @@ class Regression(Model, ABC):
 class Scored(Regression):
     """A model that solves score equations. So it takes any weights, and knows each unit's part."""
 
+    studentizes = True  # whether it has `influence`
+
     @abstractmethod
     def influence(self, params: Array, weights: Array, directions: Array) -> Array:
         """Each unit's influence on m directions (m x r) in b fits: b x m x units.
@@ -247,14 +253,21 @@ class Scored(Regression):
         return self.basis.q, self.residuals, None
 
     def leave_out(self) -> Jackknife:
-        (q, residuals, rows), groups = self.working_problem(), self.units.groups
-        if rows is not None:
-            groups = Groups(groups.count, groups.row_codes[rows])
+        groups = self.units.groups
         if (design := self.units.design) is not self.units:
             assert self.units.places is not None
             groups = Groups(design.groups.count, self.units.places[groups.row_codes])
-        strata = design.strata and Groups(design.n_strata, design.stratum)
+        return self._jackknife(groups, design.strata and Groups(design.n_strata, design.stratum))
+
+    def _jackknife(self, groups: Groups, strata: Groups | None) -> Jackknife:
+        q, residuals, rows = self.working_problem()
+        if rows is not None:
+            groups = Groups(groups.count, groups.row_codes[rows])
         return Jackknife.of(q, residuals, groups, self.units.copies, strata)
+
+    def clustered_rows(self, ways: list[Groups], drawn: int, adjust: bool) -> ClusteredRows:
+        """What the wild method needs, where `ways[drawn]` gets the weights."""
+        return ClusteredRows(self.basis.q, self.residuals, ways, drawn, adjust)
 
 
 class LinearInErrors(Scored):

@@ -30,6 +30,9 @@ class Stack(Model):
         self.columns = spans([len(each.params) for each in members])
         self.coordinates = spans([each.rank for each in members])
         self.has_range = any(each.has_range for each in members)
+        if any(each.unseen is not None for each in members):
+            unseen = (m.axes[:, :0] if m.unseen is None else m.unseen * m.step for m in members)
+            self.unseen = linalg.block_diag(*unseen)
         if any(each.retreat is not None for each in members):
             self.retreat = np.concatenate(
                 [each.params if each.retreat is None else each.retreat for each in members]

@@ -70,7 +70,7 @@ class WildErrors(Sampler[LinearInErrors, Multipliers]):
         return self.model.units.dependence not in ("two-way", "correlated")
 
     def leave_out(self) -> Jackknife:
-        return Jackknife.of(self.rows.q, self.rows.residuals, self.rows.groups)
+        return self.rows.leave_out()
 
     def batch_size(self) -> int:
         return max(self.resampler.block, FEWEST_IN_BATCH)

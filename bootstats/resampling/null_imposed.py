@@ -5,14 +5,19 @@ in it and its variance quadratic, and five numbers give its t statistic at any n
 MacKinnon, Nielsen and Webb 2019). They take products with the units' scores, never a refit.
 """
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
-from bootstats.core import Array, Groups, product
+from bootstats.core import Array, Groups, blocks, product
+from bootstats.models.linalg.absorbed_rows import AbsorbedRows
 from bootstats.models.linalg.condensed import ClusteredRows
-from bootstats.resampling.wild_sandwich import WildSandwich
+from bootstats.resampling.wild_sandwich import SCORES_AT_ONCE, WildSandwich, replicate_scores
 
 PAIRS = ((0, 0), (0, 1), (1, 1))  # of the residuals at the estimate and their slope in t
 WIDE = 32  # directions, from which it pays to look for those that do not matter
+
+Residuals = tuple[Array, Array]  # at the estimate, and their slope in t
 
 
 def restricted_residuals(rows: ClusteredRows, columns: Array) -> tuple[Array, Array]:
@@ -34,15 +39,19 @@ def restricted_residuals(rows: ClusteredRows, columns: Array) -> tuple[Array, Ar
     return rows.errors - np.einsum("ij,ij->i", slopes, own), slopes
 
 
-class NullImposed:
+class NullImposed(ABC):
     """The five terms of `inverted.Inverted` for one linear quantity, given by its direction."""
+
+    @staticmethod
+    def of(rule: WildSandwich, direction: Array) -> "NullImposed":
+        by_scores = isinstance(rule.sampler.rows, AbsorbedRows)
+        return (FromScores if by_scores else FromTable)(rule, direction)
 
     def __init__(self, rule: WildSandwich, direction: Array) -> None:
         rows = rule.sampler.rows
-        q, groups = rows.q, rows.groups
         length = np.linalg.norm(direction)
         direction = direction / length
-        column = q @ direction
+        column = rows.q @ direction
         variance = sum(
             factor * np.square(np.bincount(way.row_codes, column * rows.residuals)).sum()
             for way, factor in rule.terms
@@ -50,7 +59,25 @@ class NullImposed:
         error = np.sqrt(variance) if variance > 0 else np.nan
         self.error = error * length
         base, slopes = restricted_residuals(rows, column[:, None])
-        residuals = (base, slopes[:, 0] * error)
+        self._prepare(rule, direction, column, (base, slopes[:, 0] * error))
+
+    @abstractmethod
+    def _prepare(
+        self, rule: WildSandwich, direction: Array, column: Array, residuals: Residuals
+    ) -> None: ...
+
+    @abstractmethod
+    def terms(self, multipliers: Array, squares: Array) -> Array:
+        """5 x b terms, from b x units multipliers and their squares."""
+
+
+class FromTable(NullImposed):
+    """One product with a table of a few columns gives all the terms."""
+
+    def _prepare(
+        self, rule: WildSandwich, direction: Array, column: Array, residuals: Residuals
+    ) -> None:
+        q, groups = rule.sampler.rows.q, rule.sampler.rows.groups
         scores = [groups.sum(q, part) for part in residuals]
 
         # With weights v, a replicate takes the step d = v @ scores, and group g has the score
@@ -87,7 +114,6 @@ class NullImposed:
         self.table = np.column_stack([*(score @ direction for score in scores), *parts])
 
     def terms(self, multipliers: Array, squares: Array) -> Array:
-        """5 x b terms, from b x units multipliers and their squares."""
         products = product(multipliers, self.table).T
         steps, rest = products[2:].reshape(2, 2, -1, len(multipliers))
         own = product(squares, self.squares).T + np.zeros(len(multipliers))
@@ -96,6 +122,35 @@ class NullImposed:
             own += [factor * np.einsum("bh,bh->b", sums[i], sums[j]) for i, j in PAIRS]
         cross = np.einsum("ikb,jkb->ijb", steps, rest)
         variance = own + [cross[i, j] + cross[j, i] for i, j in PAIRS]
-        # Equal multipliers give back the sample, whose variance does not depend on the null.
-        variance[1:, np.abs(variance[2]) < 1e-11 * np.abs(own[2])] = 0
-        return np.vstack([products[:2], variance])
+        return _joined(products[:2], variance, own[2])
+
+
+class FromScores(NullImposed):
+    """Absorbed effects would give that table a column for each level, so form the scores."""
+
+    def _prepare(
+        self, rule: WildSandwich, direction: Array, column: Array, residuals: Residuals
+    ) -> None:
+        rows, self.direction = rule.sampler.rows, direction
+        self.sums = [rows.groups.sum(rows.q, part) for part in residuals]
+        self.ways = [
+            (factor, [replicate_scores(rows, way, column[:, None], part) for part in residuals])
+            for way, factor in rule.terms
+        ]
+        self.size = np.square(self.sums[1] @ direction).sum()
+
+    def terms(self, multipliers: Array, squares: Array) -> Array:
+        steps = np.array([product(multipliers, sums) for sums in self.sums])
+        variance = np.zeros((3, len(multipliers)))
+        for factor, parts in self.ways:
+            for b in blocks(len(multipliers), parts[0][1], SCORES_AT_ONCE // 4):
+                drawn = multipliers[b].astype(float, copy=False)
+                scores = [of(drawn, steps[i, b])[:, 0] for i, (of, _) in enumerate(parts)]
+                variance[:, b] += [factor * np.vecdot(scores[i], scores[j]) for i, j in PAIRS]
+        return _joined(steps @ self.direction, variance, self.size)
+
+
+def _joined(changes: Array, variance: Array, size: Array) -> Array:
+    # Equal multipliers give back the sample, whose variance does not depend on the null.
+    variance[1:, np.abs(variance[2]) < 1e-11 * np.abs(size)] = 0
+    return np.vstack([changes, variance])

@@ -102,4 +102,4 @@ class Run:
 
 def one_by_one(scheme: Scheme, model: Model) -> bool:
     """Whether each replicate is a fit of its own."""
-    return model.one_by_one and scheme.changes != "coefficients"
+    return model.one_by_one and scheme.changes not in ("coefficients", "outcomes")

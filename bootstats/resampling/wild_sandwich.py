@@ -1,15 +1,41 @@
 """The wild bootstrap's variance rule: CR1, one-way or two-way, in the sample and each replicate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bootstats.core import Array, Groups, blocks, product
+from bootstats.models.linalg.condensed import ClusteredRows
 from bootstats.resampling.multipliers import WildErrors
 from bootstats.resampling.variance import FROM_DRAWS, STUDENTIZED, IntervalName, Studentizing
 
 SCORES_AT_ONCE = 2**18
+
+
+def replicate_scores(
+    rows: ClusteredRows, way: Groups, columns: Array, residuals: Array
+) -> tuple[Callable[[Array, Array], Array], int]:
+    """Each group's products of m columns with a replicate's own residuals: b x m x groups.
+
+    It is a function of the multipliers and the steps, which goes through so many cells of each.
+    """
+    # A cell is a part of one group that has a single multiplier.
+    cells = way if way is rows.groups else way.crossed(rows.groups)
+    sums, source = cells.sum(columns, residuals).T, cells.pick(rows.groups.row_codes)
+    target = Groups(way.count, None if cells is way else cells.pick(way.row_codes))
+    fitted, absorbed = rows.fitted_sums(way, columns), rows.absorbed_sums(way, columns, residuals)
+
+    def scores(multipliers: Array, steps: Array) -> Array:
+        own = multipliers[:, None] if cells is way else multipliers[:, None, source]
+        scores = target.collect(own * sums)
+        scores -= fitted(steps)
+        if absorbed is not None:
+            scores -= absorbed(multipliers)
+        return scores
+
+    return scores, cells.count
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,15 +65,10 @@ class WildSandwich(Studentizing):
         steps = product(multipliers, rows.groups.sum(rows.q, residuals))
         covariances = np.zeros((len(steps), size, size))
         for way, factor in self.terms:
-            # A cell is a part of one group that has a single multiplier.
-            cells = way if way is rows.groups else way.crossed(rows.groups)
-            sums, source = cells.sum(columns, residuals).T, cells.pick(rows.groups.row_codes)
-            target = Groups(way.count, None if cells is way else cells.pick(way.row_codes))
-            fitted = rows.fitted_sums(way, columns)
-            for part in blocks(len(steps), size * cells.count, SCORES_AT_ONCE):
-                scores = target.collect(multipliers[part, None, source] * sums)
-                scores -= fitted(steps[part])
-                covariances[part] += factor * scores @ scores.mT
+            scores, width = replicate_scores(rows, way, columns, residuals)
+            for part in blocks(len(steps), size * width, SCORES_AT_ONCE):
+                each = scores(multipliers[part], steps[part])
+                covariances[part] += factor * each @ each.mT
         return steps @ directions.T, covariances
 
 

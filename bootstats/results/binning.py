@@ -156,7 +156,8 @@ def binned(source: Sample, variable: Hashable, moderator: Hashable, bins: int) -
 
 def _positions(model: Regression) -> Array:
     """Where the coefficients are among the parameters: equations x k."""
-    return model.predictor.coefficients(np.arange(len(model.params))[None])[:, 0]
+    positions = model.predictor.coefficients(np.arange(len(model.params))[None])[:, 0]
+    return positions[:, :-1] if model.effects else positions  # the last is the effects' level
 
 
 def _cut(values: Array, bins: int, moderator: Hashable) -> tuple[Array, Array]:

@@ -67,7 +67,13 @@ def troubles(
         if (count := judged.counts.get(cause, np.zeros(1))).any():
             remedy = remedy.format(other=other)
             troubles.append(f"{_how_often(count, index, judged.draws)} {what}. {remedy}")
-    if (lone := judged.lone & ~separated).any():
+    if (absorbed := judged.counts["absorbed"] > 0).any():
+        troubles.append(
+            f"There is no standard error or interval for {named(absorbed)}, which depends on the "
+            "level of the absorbed effects. Take a first difference, or average over the rows "
+            "with others='observed', under method='case' or one-way 'wild'."
+        )
+    if (lone := judged.lone & ~separated & ~absorbed).any():
         troubles.append(_of_lone(inference, lone, index, fitted))
     if (negative := inference.negative_variance()).any():
         troubles.append(

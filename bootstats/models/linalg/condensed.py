@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bootstats.core import Array, Groups, by_size
+from bootstats.models.linalg.jackknife import Jackknife
 from bootstats.models.linalg.leverage import ClusterLeverage, RowLeverage
 
 
@@ -54,6 +55,15 @@ class ClusteredRows:
         rows = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT.reshape(-1, width)
         ways = [Groups(way.count, cells.pick(way.row_codes).repeat(width)) for way in self.ways]
         return replace(self, q=rows[:, :-1].copy(), residuals=rows[:, -1] * length, ways=ways)
+
+    def leave_out(self) -> Jackknife:
+        return Jackknife.of(self.q, self.residuals, self.groups)
+
+    def absorbed_sums(
+        self, groups: Groups, columns: Array, residuals: Array
+    ) -> Callable[[Array], Array] | None:
+        """The like of `fitted_sums` for absorbed effects, from the multipliers of `residuals`."""
+        return None
 
     def fitted_sums(self, groups: Groups, columns: Array) -> Callable[[Array], Array]:
         """A function from b steps to each group's sum of n x m `columns` times fitted values."""

@@ -25,16 +25,16 @@ class Gram:
     def __init__(
         self,
         columns: Array,
-        basis: Basis,
+        basis: Basis | None,
         groups: Groups,
         rough: bool = False,
         residuals: Array | None = None,
     ) -> None:
-        """`columns` is laid out like `basis.q`. A `rough` table is in single precision.
+        """`columns` is laid out like `basis.q`, if given. A `rough` table is in single precision.
 
         `residuals` ride along as one more column, which gives the right-hand sides for free.
         """
-        self.levels = len(basis.dummies)
+        self.levels = len(basis.dummies) if basis else 0
         self.columns, self.groups = columns, groups
         self.residuals = np.empty((0, len(columns))) if residuals is None else residuals[None]
         self.scale = float(np.abs(self.residuals).max(initial=0)) or 1.0  # against overflow
@@ -42,12 +42,16 @@ class Gram:
         self.span = self.width + len(self.residuals)
         self.packed = self.span * (self.span + 1) // 2
         self.rough = rough and not self.levels
-        self.cross = self._cross_table(basis.level) if self.levels else None
+        self.cross = self._cross_table(basis.level) if basis and self.levels else None
         self.table = self._group_table() if self.packed * groups.count <= LARGEST_TABLE else None
 
     def factor(self, weights: Array, exact: bool = False) -> Solver:
         """Factor the normal equations under b x groups weights."""
         return self.equations(weights, exact)[0]
+
+    def sums(self, weights: Array) -> Array:
+        """The sums themselves, where no dummies are absorbed: r x r x b."""
+        return self._sums(weights, np.float64)
 
     def equations(self, weights: Array, exact: bool = False) -> tuple[Solver, Array]:
         """The factored equations and, given residuals, their r x b right-hand sides."""

@@ -104,21 +104,43 @@ class Jackknife:
         """From a row's u^2 to its part in the variance, in B's diagonal and in |M|^2."""
         return np.array([self._factor > 0, self._factor, self._factor**2 * self.hat])
 
-    def _traces(self, slopes: Array) -> Array:
-        """The variance that the units can show, tr(B) and tr(B^2), for slopes of unit length."""
-        u, counts, weights = slopes @ self.q.T, self.counts, self._weights
+    @property
+    def rank(self) -> int:
+        return self.q.shape[1]
+
+    def _parts(self, slopes: Array) -> tuple[Array, Array, Array, Array | None]:
+        """The variance that the units can show, B's diagonal, M's squared lengths and perhaps M."""
+        u, (shown, *weights) = slopes @ self.q.T, self._weights
         m = self.units.collect((u * self._factor)[:, None] * self.q.T) if self._exact else None
         squares = np.square(u, out=u)
-        variance, mean, total = (weights if self.copies is None else weights * counts) @ squares.T
-        if self.units.codes is None and self.strata is None:  # one product has both sums
-            own, lengths = (weights[1:] ** 2 * counts) @ np.square(squares, out=u).T
-        else:
-            diagonal, length = (self.units.collect(squares * each) for each in weights[1:])
-            own, lengths = diagonal**2 @ counts, length**2 @ counts
+        diagonal, length = (self.units.collect(squares * each) for each in weights)
+        return (
+            squares @ (shown if self.copies is None else shown * self.copies),
+            diagonal,
+            length,
+            m,
+        )
+
+    def _sums(self, slopes: Array) -> Array | None:
+        """For many single rows, two products give all the sums of those parts and their squares."""
+        if self.units.codes is not None or self.strata is not None or self._exact:
+            return None
+        u, weights = slopes @ self.q.T, self._weights
+        sums = (weights if self.copies is None else weights * self.copies) @ np.square(u, out=u).T
+        return np.vstack([sums, (weights[1:] ** 2 * self.counts) @ np.square(u, out=u).T])
+
+    def _traces(self, slopes: Array) -> Array:
+        """The variance that the units can show, tr(B) and tr(B^2), for slopes of unit length."""
+        counts, m = self.counts, None
+        if (sums := self._sums(slopes)) is None:
+            variance, diagonal, length, m = self._parts(slopes)
+            parts = diagonal, length, diagonal**2, length**2
+            sums = np.array([variance, *(part @ counts for part in parts)])
+        variance, mean, total, own, lengths = sums
         if m is None:
             # B's diagonal is also M along the quantity's own direction. Take the rest of M'M as
             # spread evenly over the other directions.
-            gram = own**2 + (total - own) ** 2 / max(self.q.shape[1] - 1, 1)
+            gram = own**2 + (total - own) ** 2 / max(self.rank - 1, 1)
         else:
             m = self.centred(m)
             gram = np.square(m @ m.mT if m.shape[1] < m.shape[2] else m.mT @ m).sum(axis=(1, 2))

@@ -12,6 +12,11 @@ def inflation(hat: Array) -> Array:
     return (hat <= FULL) / (1 - np.minimum(hat, FULL))
 
 
+def cluster_factor(hat: Array) -> Array:
+    """The same, as a column. A direction that one cluster alone informs is taken out."""
+    return np.where(hat > FULL, -1, 1 / (1 - np.minimum(hat, FULL)))[..., None]
+
+
 class RowLeverage:
     """The diagonal of the hat matrix. A row that stands for several copies loses only one."""
 
@@ -43,10 +48,8 @@ class ClusterLeverage:
             else:
                 hat, vectors = np.linalg.eigh(part.mT @ part)
                 vectors = part @ vectors
-            # A direction that only this cluster informs, such as its own dummy, drops out.
-            full = hat > FULL
-            factor = np.where(full, -1, 1 / (1 - np.minimum(hat, FULL)))
-            self.blocks.append((rows, vectors, factor[:, :, None]))
+            full = hat > FULL  # as along the cluster's own dummy
+            self.blocks.append((rows, vectors, cluster_factor(hat)))
             lone.append((vectors.mT @ part)[full] if full.any() else q[:0])
         self.lone = np.concatenate(lone)
 

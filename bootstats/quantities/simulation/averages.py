@@ -2,11 +2,13 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from bootstats.core import CACHE_CELLS, Array, Groups, Purpose, blocks, product, stream
+from bootstats.models.absorbed import Absorbing
 from bootstats.quantities.base import NUDGE, Linear, Quantity
 from bootstats.quantities.simulation.cells import Cell, SharedColumns
 from bootstats.quantities.simulation.outcome import DesignRows, Outcome
@@ -88,6 +90,8 @@ class Average(Quantity):
         self.reweights = others == "observed" and self.run.resamples_rows
         self.perturbs = others == "observed" and self.run.sampler.perturbs_rows and not self.random
         self.uses_rows = self.reweights or self.perturbs
+        if self.run.model.effects and self.uses_rows and not self.random:
+            self.outcome = replace(outcome, sees_effects=True)
         self._built: list[Cell] | None = None
 
     def cells(self, groups: list[Array]) -> Iterator[list[Cell]]:
@@ -129,9 +133,12 @@ class Average(Quantity):
                 values.append(self.run.map(partial(self._linear_chunk, subgroups), points))
             else:
                 values.append(self.run.map(partial(self._chunk, cells), points))
-        if not self.perturbs or points.replicates is None:
+        if points.replicates is None or not (self.perturbs or self.outcome.sees_effects):
             return np.concatenate(values)
-        own = -self._without(slice(0, self.run.model.units.groups.count)).T
+        if self.perturbs:
+            own = -self._without(slice(0, self.run.model.units.groups.count)).T
+        else:  # these add up to zero, so it is the same whether weights have the mean 1 or 0
+            own = self._through_effects.T
         return np.concatenate(values) + self.run.map(partial(perturbed, self.run, own), points)
 
     def _linear_chunk(self, subgroups: list[SharedColumns], chunk: Points) -> Array:
@@ -188,8 +195,9 @@ class Average(Quantity):
         groups = [g[(unit[g] >= 0) & (unit[g] < count)] for g in self.population.groups]
         if count == units.groups.count:
             groups = self.population.groups  # whose cells may be built already
+        absorbed = self._through_effects[:, left_out] if self.outcome.sees_effects else 0.0
         if not sum(map(len, groups)):
-            return np.zeros((self.size, count))
+            return np.zeros((self.size, count)) - absorbed
         totals = [self.population.weights[group].sum() for group in self.population.groups]
         values = self.outcome.under(self.run.estimate(), None, stream(0))
         means = iter(self.estimate.reshape(-1, self.outcome.width))
@@ -200,7 +208,20 @@ class Average(Quantity):
             sums = leaving.sum(next(means) - values(cell.design)[:, 0].T, weights)
             rest = totals[cell.group] - np.bincount(leaving.row_codes, weights, count)
             changes.append(np.where(rest > 0, sums.T / rest, 0))
-        return np.concatenate(changes)
+        return np.concatenate(changes) - absorbed
+
+    @cached_property
+    def _through_effects(self) -> Array:
+        """How far each unit moves the averages through absorbed effects, to first order."""
+        model = self.run.model.as_a(Absorbing)
+        values = self.outcome.under(self.run.estimate(), None, stream(0))
+        step, moves = NUDGE * model.step / model.effects.root.mean(), []
+        for cell in (cell for chunk in self.cells(self.population.groups) for cell in chunk):
+            above, below = (values(cell.design.shifted(way * step))[0, 0] for way in (1, -1))
+            slopes = np.zeros(model.units.rows)
+            slopes[cell.rows] = (above - below) / (2 * step) * cell.weights / cell.weights.sum()
+            moves.append(model.through_effects(slopes))
+        return np.array(moves)
 
 
 def perturbed(run: Run, own: Array, chunk: Points) -> Array:

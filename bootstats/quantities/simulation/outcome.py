@@ -1,7 +1,7 @@
 """From rows of raw variables to design rows, and from those to values of the outcome."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,8 +10,10 @@ import pandas as pd
 from bootstats.adapters.description import FullDescription, extra_column
 from bootstats.adapters.design.products import Product, rebuild
 from bootstats.core import Array
+from bootstats.models.absorbed import Absorbing
 from bootstats.models.prediction import Predictor
 from bootstats.quantities.base import PRECISION
+from bootstats.quantities.simulation.absorbed import row_effects
 from bootstats.quantities.simulation.slopes import bracket
 from bootstats.quantities.simulation.smearing import Smearing
 from bootstats.resampling import Points, Run
@@ -45,6 +47,11 @@ class DesignRows:
     def offset(self) -> Array | float:
         return self.extras.get("offset", 0.0) + np.log(self.extras.get("exposure", 1.0))
 
+    def shifted(self, change: Array | float) -> "DesignRows":
+        """The same rows, with more of an offset."""
+        offset = self.extras.get("offset", np.zeros(len(self))) + change
+        return replace(self, extras=self.extras | {"offset": offset})
+
     def terms(self) -> Array:
         """The rows of a linear quantity, with the offset as a last column."""
         if self.lower is None or self.distance is None:
@@ -64,6 +71,7 @@ class Outcome:
     smearing: Smearing | None = None
     slope_in: Hashable | None = None
     following: Sequence[Product] = ()  # the built columns that move with the scenarios
+    sees_effects: bool = False  # whether the caller adds the noise of absorbed effects
 
     @property
     def predictor(self) -> Predictor:
@@ -91,9 +99,21 @@ class Outcome:
         frame = rebuild(frame, self.following)
         extras = {n: frame[extra_column(n)].to_numpy() for n in EXTRAS if extra_column(n) in frame}
         if self.slope_in is None:
-            return DesignRows(self.fitted.matrix(frame), extras)
+            return self.with_effects(DesignRows(self.fitted.matrix(frame), extras), frame)
         above, below, distance, offsets = bracket(self.fitted, frame, self.slope_in, self.following)
-        return DesignRows(above, extras, below, distance, offsets)
+        return self.with_effects(DesignRows(above, extras, below, distance, offsets), frame)
+
+    def with_effects(self, rows: DesignRows, frame: pd.DataFrame) -> DesignRows:
+        """Add any absorbed effects, and the column of the parameter that shifts them all."""
+        if not isinstance(model := self.fitted.model, Absorbing):
+            return rows
+        means, levels = row_effects(model, frame)
+
+        def net(exog: Array) -> Array:
+            return np.column_stack([exog - means, np.full(len(exog), not self.sees_effects)])
+
+        lower = None if rows.lower is None else net(rows.lower)
+        return replace(rows.shifted(levels), exog=net(rows.exog), lower=lower)
 
     def under(
         self, chunk: Points, weights: Array | None, rng: np.random.Generator

@@ -10,6 +10,7 @@ import pandas as pd
 from bootstats.adapters.description import FullDescription, extra_column
 from bootstats.adapters.design import dates
 from bootstats.core import Array, distinct
+from bootstats.quantities.simulation.absorbed import effect_columns
 from bootstats.quantities.simulation.request import Request
 
 
@@ -25,6 +26,7 @@ class Population:
         by, where, weights = request.by, request.where, request.own_weights
         rows, units = fitted.design.rows, fitted.model.units
         extras = {extra_column(name): values for name, values in fitted.extras.items()}
+        extras |= effect_columns(fitted.model)
         data = fitted.design.data.assign(**extras) if extras else fitted.design.data
         share = fitted.weights if request.weighted else None
         share = np.ones(units.rows) if share is None else share

@@ -114,8 +114,12 @@ def _of_matrix(request: Request, given: Any, source: Sample, outcome: Outcomes) 
     scenarios = Scenarios(pd.DataFrame(index=index)).with_extras(request.extras, fitted)
     _require_extras(request, fitted, scenarios.values)
     extras = {name: scenarios.values[extra_column(name)] for name in request.extras}
-    quantity = source.quantity(lambda *each: at_rows(outcome(*each), DesignRows(given, extras)))
-    return quantity, Labels.named(index), wording.matrix_notes(given, fitted)
+
+    def make(fitted: FullDescription, run: Run) -> Quantity:
+        at = outcome(fitted, run)
+        return at_rows(at, at.with_effects(DesignRows(given, extras), scenarios.keys))
+
+    return source.quantity(make), Labels.named(index), wording.matrix_notes(given, fitted)
 
 
 def _of_variables(
@@ -139,7 +143,8 @@ def _of_variables(
     needed = [*fitted.design.data, *map(extra_column, request.needed_extras(fitted))]
     unset = [name for name in needed if name not in known]
     # With every variable set, all rows are alike and one stands for them, but for their noise.
-    typical = request.others == "typical" or not (unset or request.averages_noise)
+    alike = not (unset or request.averages_noise or fitted.model.effects)
+    typical = request.others == "typical" or alike
     held = []
 
     def make(fitted: FullDescription, run: Run) -> Quantity:

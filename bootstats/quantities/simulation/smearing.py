@@ -17,10 +17,11 @@ class Smearing:
         self, fitted: FullDescription, run: Run, transform: Callable[[Array], Array] | None
     ) -> None:
         model = run.model
-        if not isinstance(model, LinearInErrors) or model.root is not None:
+        if not isinstance(model, LinearInErrors) or model.root is not None or model.effects:
             raise ValueError(
-                f"smear=True needs errors with one distribution, as OLS assumes; got a "
-                f"{fitted.kind} fit. Model the mean itself, for instance by a GLM with a log link."
+                f"smear=True needs errors with one distribution, from OLS with no absorbed "
+                f"effects; got a {fitted.kind} fit. Model the mean itself, for instance by a GLM "
+                "with a log link."
             )
         self.rate = _rate(transform)
         self.model, self.exog = model, fitted.design.exog

@@ -53,7 +53,7 @@ class Scheme(ABC):
             return f"would ignore {DEPENDENCE[units.dependence]}"
         if units.strata and not self.takes_strata:
             return "would ignore strata="
-        if self.by_unit and units.absorbed and not units.clusters:
+        if self.by_unit and units.absorbed and not units.clusters and not model.effects:
             return "would ignore the fit's df_resid (for demeaned data, give cluster= the groups)"
         if self.by_unit and units.nobs <= model.rank:
             return f"has nothing to resample, with as many coefficients as rows ({units.nobs:,})"

@@ -7,7 +7,6 @@ import numpy as np
 
 from bootstats.core import check_flag, check_option, warn
 from bootstats.models.base import LinearInErrors
-from bootstats.models.linalg.condensed import ClusteredRows
 from bootstats.resampling.multipliers import EQUALLY_LIKELY, Multipliers, Weights, WildErrors
 from bootstats.resampling.schemes.base import Parts, Scheme
 from bootstats.resampling.wild_sandwich import TwoWaySandwich, WildSandwich
@@ -82,7 +81,7 @@ class Wild(Scheme):
         description = f"wild, {kind.title()}, {'leave-one-out' if adjust else 'classic'}"
         description += f", along {count:,} clusters" * two_way
         notes = ("Errors and intervals allow for both ways of clustering; the draws do not.",)
-        sample = ClusteredRows(model.basis.q, model.residuals, ways, drawn, adjust)
+        sample = model.clustered_rows(ways, drawn, adjust)
         sampler = WildErrors(model, multipliers, description, notes * two_way, sample=sample)
         size, df = units.size(model.rank)
         rule: dict[str, Any] = {"factor": 1 if adjust else np.sqrt(size / df), "df": df}
