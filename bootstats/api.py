@@ -10,6 +10,7 @@ from bootstats.adapters.matching import match
 from bootstats.adapters.replicates import as_factors
 from bootstats.adapters.statsmodels.attaching import attach_method
 from bootstats.adapters.statsmodels.entry import read_fit
+from bootstats.adapters.subclusters import with_groups
 from bootstats.core import (
     Array,
     Engine,
@@ -26,9 +27,9 @@ from bootstats.quantities.functions import portable
 from bootstats.quantities.statistic.of_data import run_on_data
 from bootstats.quantities.statistic.statistic import Statistic
 from bootstats.resampling import DEFAULT_REFITS, DEFAULT_RESAMPLES, Run, one_by_one
-from bootstats.resampling.schemes import SCHEMES, Scheme, SchemeName, choose
+from bootstats.resampling.schemes import SCHEMES, Scheme, SchemeName, Wild, choose
 from bootstats.resampling.schemes.replicates import Replicates
-from bootstats.resampling.together import choose_for_all, start_all
+from bootstats.resampling.together import along_clusters, choose_for_all, start_all
 from bootstats.results.coefficients import BootstrapResults
 from bootstats.results.estimates import Estimates
 from bootstats.results.findings import Findings
@@ -152,6 +153,8 @@ def bootstrap(
         if n_resamples is not None:
             raise ValueError("Replicates has its own number of replicates. Leave out n_resamples.")
         method = as_factors(method, fitted)
+    if isinstance(method, Wild):
+        method = with_groups(method, fitted)
     scheme = choose(method, model) if function is None else _for_statistic(method, model)
     if function is not None:
         fitted.in_full().estimator.require_results()
@@ -183,6 +186,8 @@ def _several(
         described = [read_fit(fit, cluster, strata) for fit in named.values()]
     match(described, cluster, strata)
     models = [each.model for each in described]
+    if isinstance(method, Wild):
+        method = along_clusters([with_groups(method, each) for each in described], models)
     scheme = choose_for_all(method, models)
     slow = any(one_by_one(scheme, model) for model in models)
     total = total or (DEFAULT_REFITS if slow else DEFAULT_RESAMPLES)

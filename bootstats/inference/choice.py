@@ -3,9 +3,11 @@
 from bootstats.inference.inference import Inference
 from bootstats.inference.pooled import Pooled
 from bootstats.inference.replicated import Replicated
+from bootstats.inference.subclusters import SubclusterInference
 from bootstats.inference.wild import TwoWayInference, WildInference
 from bootstats.quantities import Imputed, Quantity
 from bootstats.resampling.schemes.replicates import ScaledSquares
+from bootstats.resampling.subclusters import SubclusterSandwich
 from bootstats.resampling.wild_sandwich import TwoWaySandwich, WildSandwich
 
 
@@ -15,6 +17,8 @@ def infer(quantity: Quantity) -> Inference:
     match rule := quantity.run.variance:
         case ScaledSquares():
             return Replicated(quantity, rule)
+        case SubclusterSandwich():
+            return SubclusterInference(quantity, rule)
         case TwoWaySandwich():
             return TwoWayInference(quantity, rule)
         case WildSandwich():

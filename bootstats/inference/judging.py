@@ -4,6 +4,7 @@ A fit that leaves a direction undetermined has a twin, moved along it, that fits
 quantity is identified where it is the same at both. This holds for any function of the fit.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -127,17 +128,22 @@ def _send_to_limits(quantity: Quantity, draws: Array, diverging: Array) -> None:
 
 
 def _lone(quantity: Quantity) -> Array:
+    run = quantity.run
+    hidden = run.variance.by_unit and not quantity.refits
+    return rests_on(quantity, run.model.lone_directions() if hidden else [])
+
+
+def rests_on(quantity: Quantity, lone_directions: Sequence[Array]) -> Array:
     # In orthonormal coordinates a quantity with slopes s has the variance |s|^2, were the errors
     # independent. A direction d that one unit alone informs holds the share (s @ d)^2 / |s|^2.
     lone = np.zeros(quantity.size, bool)
-    if quantity.run.variance.by_unit and not quantity.refits:
-        for directions in quantity.run.model.lone_directions():
-            slopes = quantity.slopes
-            shares = np.square(slopes @ directions.T) / np.square(slopes).sum(axis=1)[:, None]
-            hidden = shares.sum(axis=1)
-            few = hidden**2 < FEWEST_AVERAGED * np.square(shares).sum(axis=1)  # in effect
-            if quantity.uses_rows:  # resampled rows do show the noise of many such units
-                lone |= few & (hidden > LONE_SHARE_OF_AVERAGE)
-            else:
-                lone |= hidden > np.where(few, LONE_SHARE, LONE_SHARE_OF_AVERAGE)
+    for directions in lone_directions:
+        slopes = quantity.slopes
+        shares = np.square(slopes @ directions.T) / np.square(slopes).sum(axis=1)[:, None]
+        hidden = shares.sum(axis=1)
+        few = hidden**2 < FEWEST_AVERAGED * np.square(shares).sum(axis=1)  # in effect
+        if quantity.uses_rows:  # resampled rows do show the noise of many such units
+            lone |= few & (hidden > LONE_SHARE_OF_AVERAGE)
+        else:
+            lone |= hidden > np.where(few, LONE_SHARE, LONE_SHARE_OF_AVERAGE)
     return lone

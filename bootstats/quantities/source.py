@@ -80,7 +80,8 @@ class Source(Generic[F]):
                     f"Pooled runs must have the same {what}; got {first!r:.200} and "
                     f"{other[0]!r:.200}."
                 )
-        source.run.variance.require_draws("Pooling", "Use method='parametric' for each.")
+        for _, run in source:
+            run.variance.require_draws("Pooling", "Use method='parametric' for each.")
         return source
 
     def __iter__(self) -> Iterator[tuple[F, Run]]:

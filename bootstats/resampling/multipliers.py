@@ -67,7 +67,7 @@ class WildErrors(Sampler[LinearInErrors, Multipliers]):
 
     @property
     def perturbs_rows(self) -> bool:
-        return self.model.units.dependence not in ("two-way", "correlated")
+        return len(self.sample.ways) == 1 and self.model.units.dependence != "correlated"
 
     def leave_out(self) -> Jackknife:
         return self.rows.leave_out()

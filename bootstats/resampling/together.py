@@ -18,6 +18,7 @@ from bootstats.resampling.sampler import Resample, Sampler
 from bootstats.resampling.schemes import Block, Scheme, SchemeName, Wild, choose
 from bootstats.resampling.schemes.wild import usual_weights
 from bootstats.resampling.variance import FROM_DRAWS, VarianceRule
+from bootstats.resampling.wild_plan import groupings
 
 SHARED = ("case", "wild", "block", "bayesian")
 
@@ -39,6 +40,16 @@ def choose_for_all(method: SchemeName | Scheme | None, models: Sequence[Model]) 
             raise ValueError("Blocks need every fit's rows in one time order. Sort the index.")
         return replace(scheme, length=max(scheme.span(m.as_a(Regression)) for m in models))
     return scheme
+
+
+def along_clusters(schemes: Sequence[Wild], models: Sequence[Model]) -> Wild:
+    """One wild scheme from each fit's own, all of which must give the weights to its clusters."""
+    if any(groupings(m.units, each.along)[1] for each, m in zip(schemes, models, strict=True)):
+        raise ValueError(
+            "Several fits vary together through their draws, and draws along rows or subclusters "
+            "do not allow for the clusters. Leave out along=, or bootstrap each fit alone."
+        )
+    return replace(schemes[0], along=None)
 
 
 def start_all(

@@ -46,7 +46,9 @@ class WildSandwich(Studentizing):
     @cached_property
     def terms(self) -> list[tuple[Groups, float]]:
         """The groupings whose sandwiches are added, each times its factor."""
-        model, ways = self.sampler.model, zip(self.sampler.rows.ways, (1, 1, -1), strict=False)
+        model = self.sampler.model
+        signs = (1, 1, -1) if len(model.units.clusters) == 2 else (1,)
+        ways = zip(self.sampler.rows.ways, signs, strict=False)  # any subclusters come after
         rows = (model.units.rows - 1) / model.df
         return [(way, sign * rows * way.count / (way.count - 1)) for way, sign in ways]
 

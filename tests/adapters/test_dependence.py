@@ -98,7 +98,6 @@ def test_clusters_cannot_replace_serial_dependence(fit):
         (Block, {"length": "4"}, TypeError),
         (Block, {"kind": "circle"}, ValueError),
         (Wild, {"weights": "gaussian"}, ValueError),
-        (Wild, {"along": "max"}, ValueError),
         (Wild, {"adjust": "no"}, TypeError),
         (Residual, {"adjust": None}, TypeError),
     ],

@@ -1,17 +1,17 @@
 """The wild bootstrap: residuals times one random weight for each row or cluster."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from bootstats.core import check_flag, check_option, warn
-from bootstats.models.base import LinearInErrors
-from bootstats.resampling.multipliers import EQUALLY_LIKELY, Multipliers, Weights, WildErrors
+from bootstats.models.base import LinearInErrors, Model
+from bootstats.resampling.multipliers import Weights, WildErrors
 from bootstats.resampling.schemes.base import Parts, Scheme
+from bootstats.resampling.subclusters import SubclusterSandwich
+from bootstats.resampling.wild_plan import WildPlan, groupings, multipliers_for
 from bootstats.resampling.wild_sandwich import TwoWaySandwich, WildSandwich
-
-Along = Literal["most", "fewest", "intersection"]
 
 FEWEST_FOR_RADEMACHER = 12  # clusters; fewer have too few patterns of signs
 FEWEST_TO_LEAVE_OUT = 4  # clusters; with three, 95% intervals covered 88% of the time
@@ -34,18 +34,22 @@ class Wild(Scheme):
         Use each unit's residuals from a fit without it (MacKinnon, Nielsen and Webb 2023).
         False is the classic form of boottest. By default True, but False with three clusters or
         fewer, where those residuals reject too often.
-    along : {"intersection", "most", "fewest"}
-        With two-way clusters, what gets the weights: their intersections, as in boottest, or the
-        variable with the most or the fewest clusters.
+    along : str, array or Series, optional
+        What gets the weights, while the t statistic keeps the fit's clusters. By default those
+        clusters or, with two ways, their "intersection", as in boottest. Name one of the two
+        variables, or the one with the "most" or the "fewest" clusters. "rows", or a column that
+        divides the clusters, gives the subcluster bootstrap (MacKinnon and Webb 2018), which can
+        test a single treated cluster. For a column called one of these four words, give its values.
 
     Examples
     --------
     >>> boot = fit.bootstrap(Wild(weights="rademacher", adjust=False), rng=1)
+    >>> by_row = fit.bootstrap(Wild(along="rows"), rng=1)
     """
 
     weights: Weights | None = None
     adjust: bool | None = None
-    along: Along = "intersection"
+    along: Any = None
 
     name = "wild"
     changes = "outcomes"
@@ -57,13 +61,11 @@ class Wild(Scheme):
             check_option("weights", self.weights, get_args(Weights))
         if self.adjust is not None:
             check_flag("adjust", self.adjust)
-        check_option("along", self.along, get_args(Along))
 
-    def start(self, model: LinearInErrors, total: int, seed: int) -> Parts:
-        units, ways, drawn = model.units, [model.units.groups], 0
-        if two_way := len(units.clusters) == 2:
-            most, fewest = sorted(units.clusters, key=lambda groups: -groups.count)
-            ways, drawn = [most, fewest, most.crossed(fewest)], get_args(Along).index(self.along)
+    def plan(self, model: Model, total: int, seed: int) -> WildPlan:
+        """The choices that do not depend on the kind of model."""
+        units = model.units
+        ways, drawn = groupings(units, self.along)
         count = ways[drawn].count
         adjust = count >= FEWEST_TO_LEAVE_OUT if self.adjust is None else self.adjust
         if adjust and count < FEWEST_TO_LEAVE_OUT:
@@ -71,20 +73,27 @@ class Wild(Scheme):
                 f"With only {count} {units.noun}s, tests from leave-one-out residuals can reject "
                 "too often. The default here is Wild(adjust=False)."
             )
-        kind = self.weights or usual_weights(count)
-        count = count if units.whole is None else units.whole.groups.count
-        patterns = len(EQUALLY_LIKELY[kind]) ** min(count, 40) if kind in EQUALLY_LIKELY else np.inf
-        multipliers = Multipliers(
-            units, int(min(total, patterns)), seed, count, kind, patterns <= total
-        )
-
-        description = f"wild, {kind.title()}, {'leave-one-out' if adjust else 'classic'}"
-        description += f", along {count:,} clusters" * two_way
-        notes = ("Errors and intervals allow for both ways of clustering; the draws do not.",)
-        sample = model.clustered_rows(ways, drawn, adjust)
-        sampler = WildErrors(model, multipliers, description, notes * two_way, sample=sample)
+        weights = multipliers_for(units, count, self.weights or usual_weights(count), total, seed)
         size, df = units.size(model.rank)
-        rule: dict[str, Any] = {"factor": 1 if adjust else np.sqrt(size / df), "df": df}
-        if two_way:
-            return sampler, TwoWaySandwich(sampler=sampler, **rule)
-        return sampler, WildSandwich(sampler=sampler, leave_out=sampler.leave_out, **rule)
+        return WildPlan(ways, drawn, adjust, weights, 1 if adjust else np.sqrt(size / df), df)
+
+    def start(self, model: LinearInErrors, total: int, seed: int) -> Parts:
+        plan = self.plan(model, total, seed)
+        parts = _least_squares(model, plan)
+        if plan.subclusters and not isinstance(parts[1], SubclusterSandwich):
+            raise ValueError(
+                "Weights for rows or subclusters need a least-squares fit without instruments. "
+                "Leave out along=, or name one of the fit's cluster variables."
+            )
+        return parts
+
+
+def _least_squares(model: LinearInErrors, plan: WildPlan) -> Parts:
+    sample = model.clustered_rows(plan.ways, plan.drawn, plan.adjust)
+    sampler = WildErrors(model, plan.multipliers, plan.description, plan.notes, sample=sample)
+    rule: dict[str, Any] = {"sampler": sampler, "factor": plan.factor, "df": plan.df}
+    if plan.subclusters:
+        return sampler, SubclusterSandwich(**rule)
+    if plan.two_way:
+        return sampler, TwoWaySandwich(**rule)
+    return sampler, WildSandwich(leave_out=sampler.leave_out, **rule)
