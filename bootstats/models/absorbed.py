@@ -10,23 +10,11 @@ from bootstats.core import Array, Groups, Units
 from bootstats.models.base import Scored, Solutions, lost_directions
 from bootstats.models.linalg.absorbed_rows import AbsorbedJackknife, AbsorbedLeverage, AbsorbedRows
 from bootstats.models.linalg.condensed import ClusteredRows
-from bootstats.models.linalg.effects import Effects
+from bootstats.models.linalg.effects import Effects, demeaned
 from bootstats.models.linalg.jackknife import Jackknife
 from bootstats.models.linalg.solvers import Solver
 from bootstats.models.linalg.within import Within
 from bootstats.models.linear import LeastSquares
-
-EXPLAINED = 1e-10  # of a column's length: what rounding leaves of one that the effects explain
-
-
-def demeaned(effects: Effects, columns: Array) -> Array:
-    """n x m columns less their weighted least-squares fit on the effects."""
-    root = effects.root[:, None]
-    weighted = columns * root
-    within = weighted - effects.project(weighted)
-    squares = [np.einsum("ij,ij->j", each, each) for each in (within, weighted)]
-    within[:, squares[0] <= EXPLAINED**2 * squares[1]] = 0
-    return within / root
 
 
 class Absorbing(Scored):

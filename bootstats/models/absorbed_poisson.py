@@ -8,11 +8,11 @@ import numpy as np
 from statsmodels.genmod import families
 
 from bootstats.core import Array, Groups, Units
-from bootstats.models.absorbed import Absorbing, demeaned
+from bootstats.models.absorbed import Absorbing
 from bootstats.models.base import Solutions, lost_directions
 from bootstats.models.families import family_of
 from bootstats.models.linalg.basis import Basis
-from bootstats.models.linalg.effects import Effects
+from bootstats.models.linalg.effects import Effects, demeaned
 from bootstats.models.linalg.solvers import Solver
 from bootstats.models.linalg.within import MOST_FACTORED_ANEW, Within
 from bootstats.models.prediction import Linked

@@ -5,16 +5,18 @@ from functools import cached_property
 import numpy as np
 
 from bootstats.core import CACHE_CELLS, Array, Groups, Units, blocks
-from bootstats.models.base import LinearInErrors, Solutions, lost_directions
+from bootstats.models.base import LinearInErrors, Solutions, generic_vectors, lost_directions
 from bootstats.models.linalg.basis import Basis
 from bootstats.models.linalg.condensed import hat_sums
 from bootstats.models.linalg.gram import LARGEST_TABLE, Gram
 from bootstats.models.linalg.leverage import inflation
+from bootstats.models.linalg.recoded import Recoded
 from bootstats.models.linalg.solvers import Solver
 from bootstats.models.prediction import Additive
 from bootstats.models.spikes import refit_spiky
 
 ROUNDING = 1e-14
+LOST = 1e-6  # more of a step than a resample misses by rounding
 # From this width, single-precision equations and one correction beat double precision.
 NARROWEST_ROUGH = 18
 
@@ -89,7 +91,25 @@ class LeastSquares(LinearInErrors):
             steps += solver.solve(left.T).T
         return steps, solver
 
+    @cached_property
+    def _recoded(self) -> Recoded | None:
+        if not len(self.basis.dummies) or self.spiky:  # a full sigma leaves no dummies
+            return None
+        q = self.basis.q
+        outcomes = np.column_stack([self.residuals / self.step, q @ self._probe])
+        return Recoded.of(self.exog, self.root, q, outcomes, self.units.groups)
+
+    @property
+    def _probe(self) -> Array:
+        """A step that any resample fits exactly, but for the directions that it has lost."""
+        return generic_vectors(self.rank, 1)[0]
+
     def fit_weights(self, weights: Array) -> Solutions:
+        if self._recoded is not None:
+            steps, found = self._recoded.steps(weights)
+            lost = self._probe - found
+            lost *= np.linalg.norm(lost, axis=1, keepdims=True) > LOST
+            return Solutions(self.move(steps * self.step), lost if lost.any() else None)
         steps, solver = self._solve(weights)
         fits = Solutions(self.move(steps), lost_directions(solver, self.rank))
         return refit_spiky(self, fits, weights, solver.weak)

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from scipy import stats
+from numpy.testing import assert_allclose
+from scipy import linalg, stats
 
 from bootstats import BootstrapWarning, Residual
 from bootstats.models.linalg import gram
@@ -212,3 +213,22 @@ def test_memory_does_not_grow_with_rows_times_resamples(method):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 4000 * 9216 / 10  # a tenth of a byte for each added cell
+
+
+@pytest.mark.filterwarnings("ignore::bootstats.BootstrapWarning")
+@pytest.mark.parametrize("cluster", [None, "a"])
+@pytest.mark.parametrize("start", ["", "0 + "])
+def test_several_factors_are_solved_by_their_codes(cluster, start):
+    rng = np.random.default_rng(0)
+    d = pd.DataFrame(rng.normal(size=(700, 3)), columns=["x", "y", "w"])
+    d["a"], d["b"], d["c"] = (rng.integers(0, size, 700) for size in (90, 85, 12))
+    fit = smf.wls(f"y ~ {start}C(a) + C(b) + C(c) + x", d, weights=np.exp(d.w)).fit()
+    boot, model = fit.bootstrap("case", 5, cluster=cluster, rng=1), fit.model
+    assert boot._findings.source.run.model._recoded is not None
+    for (rows, *_), draw in zip(boot.resamples(), boot.draws.to_numpy(), strict=True):
+        root = np.sqrt(np.asarray(model.weights)[rows])
+        exog = model.exog[rows] * root[:, None]
+        params = np.linalg.lstsq(exog, model.endog[rows] * root, 1e-10)[0]
+        identified = np.abs(linalg.null_space(exog, 1e-10)).sum(axis=1) < 1e-8
+        assert identified[-1]
+        assert_allclose(draw, np.where(identified, params, np.nan), 1e-8, 1e-9)

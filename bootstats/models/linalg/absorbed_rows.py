@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bootstats.core import Array, Groups
+from bootstats.core import Array, Groups, one_blas_thread
 from bootstats.models.linalg.condensed import ClusteredRows
 from bootstats.models.linalg.effects import Effects, crossing
 from bootstats.models.linalg.jackknife import Jackknife
@@ -23,18 +23,20 @@ class AbsorbedLeverage:
     """
 
     def __init__(self, effects: Effects, q: Array, residuals: Array, groups: Groups) -> None:
-        self.effects, self.groups, self.rank = effects, groups, q.shape[1]
+        self.effects, self.groups = effects, groups
         self.columns = np.column_stack([q, residuals / (np.linalg.norm(residuals) or 1)])
-        if groups.codes is None:
-            hat = effects.hat + np.vecdot(q, q)
-            self.inflated, lone = self.columns * inflation(hat)[:, None], q[hat > FULL]
-        else:
-            self.inflated, lone = self._of_clusters()
+        with one_blas_thread():  # the products are too small to share
+            self.inflated, lone = self._of_rows() if groups.codes is None else self._of_clusters()
         self.lone = lone[np.linalg.norm(lone, axis=1) > NO_SLOPE]
 
     def inflate(self, values: Array) -> Array:
         """For n x m combinations of `q` and `residuals`."""
         return self.inflated @ (self.columns.T @ values)
+
+    def _of_rows(self) -> tuple[Array, Array]:
+        q = self.columns[:, :-1]
+        hat = self.effects.hat + np.vecdot(q, q)
+        return self.columns * inflation(hat)[:, None], q[hat > FULL]
 
     def _of_clusters(self) -> tuple[Array, Array]:
         effects, inflated, lone = self.effects, np.empty(self.columns.shape), []

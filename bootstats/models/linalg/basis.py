@@ -31,7 +31,7 @@ class Basis:
         """Factor a design whose rows are multiplied by `root`, the roots of their weights."""
         rows, width = exog.shape
         root = np.ones(rows) if root is None else root
-        dummies = _largest_dummy_block(exog)
+        dummies = max(dummy_blocks(exog), key=len, default=np.zeros(0, np.intp))
         if not root.all():  # a level with no weight is one more unidentified column
             dummies = dummies[root @ exog[:, dummies] > 0]
         others = np.setdiff1d(np.arange(width), dummies)
@@ -83,11 +83,11 @@ def _orthonormalise(columns: Array) -> tuple[Array, Array, Array]:
     return (left[:, :rank].T @ q.T).T, right[:rank].T / values[:rank], null
 
 
-def _largest_dummy_block(exog: Array) -> Array:
-    """The longest run of 0/1 columns of which no row has two, if it is long enough to matter."""
+def dummy_blocks(exog: Array) -> list[Array]:
+    """The runs of 0/1 columns of which no row has two, if they are long enough to matter."""
     candidates = np.flatnonzero(((exog[:64] == 0) | (exog[:64] == 1)).all(axis=0))
     if len(candidates) < FEWEST_ABSORBED:
-        return candidates[:0]
+        return []
     ones = np.asfortranarray(exog == 1)
     binary = (ones | (exog == 0)).all(axis=0) & ones.any(axis=0)
     blocks: list[list[int]] = []
@@ -98,8 +98,7 @@ def _largest_dummy_block(exog: Array) -> Array:
             taken[:] = False
         blocks[-1].append(int(column))
         taken |= ones[:, column]
-    longest = max(blocks, key=len, default=[])
-    return np.array(longest if len(longest) >= FEWEST_ABSORBED else [], np.intp)
+    return [np.array(block) for block in blocks if len(block) >= FEWEST_ABSORBED]
 
 
 def typical_distances(exog: Array) -> Array:

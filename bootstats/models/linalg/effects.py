@@ -10,6 +10,7 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import linalg, sparse
 from scipy.sparse.linalg import aslinearoperator, cg
 
@@ -18,6 +19,7 @@ from bootstats.core import Array, Groups, blocks, by_size
 REDUNDANT = 1e-10  # the share of a dummy that the others leave, below which it adds nothing
 # Past these, S is not factored: the levels of O, rows x levels^2, and the cells of T and F'O T.
 MOST_FACTORED, MOST_WORK, LARGEST_FACTOR = 3000, 2e11, 2**25
+EXPLAINED = 1e-10  # of a column's length: what rounding leaves of one that the effects explain
 PIECE_CELLS = 2**19
 
 
@@ -50,6 +52,7 @@ class Effects:
         self.axes = self._factor() if self.factored and others else np.zeros((starts[-1], 0))
         self.unfactored = 0 if self.factored else others - len(factors) + 1  # at most
         self.rank = int(np.count_nonzero(sizes[:first]) + self.axes.shape[1] + self.unfactored)
+        self._known_cells: dict[Groups, tuple[int, Array, tuple[Array, Array]]] = {}
 
     def _factor(self) -> Array:
         overlap = self._overlap
@@ -115,12 +118,34 @@ class Effects:
 
         The column must be orthogonal to the dummies that lie within one group.
         """
-        sums = groups.indicator(values).tocsr() @ self.dummies
+        start, cells, places = self._cells(groups)
+        sums = np.bincount(cells, (self.values[:, start:] * values[:, None]).ravel())
+        sums = sparse.csr_array((sums, places), (groups.count, len(self.axes)), float)
         if groups.count * self.axes.shape[1] <= LARGEST_FACTOR:
             rest = sums @ self.axes
         else:
             rest = aslinearoperator(sums) @ aslinearoperator(self.axes)
-        return [None if self.nested(groups) else sums[:, : self.first.count], rest]
+        return [None if start else sums[:, : self.first.count], rest]
+
+    def _cells(self, groups: Groups) -> tuple[int, Array, tuple[Array, Array]]:
+        """The first factor that matters, each row's cells of groups x levels, and their places."""
+        if groups not in self._known_cells:
+            start, width = int(self.nested(groups)), len(self.axes)
+            keys = groups.row_codes[:, None] * width + self.levels[:, start:]
+            cells, keys = pd.factorize(keys.ravel())
+            self._known_cells[groups] = start, cells, np.divmod(keys, width)
+        return self._known_cells[groups]
+
+
+def demeaned(effects: Effects, columns: Array) -> Array:
+    """n x m columns less their weighted least-squares fit on the effects."""
+    root = effects.root[:, None]
+    within = columns * root
+    before = np.einsum("ij,ij->j", within, within)
+    within -= effects.project(within)
+    within[:, np.einsum("ij,ij->j", within, within) <= EXPLAINED**2 * before] = 0
+    within /= root
+    return within
 
 
 def crossing(source: list[Any], target: list[Any]) -> Callable[[Array], Array]:
