@@ -28,12 +28,14 @@ from statsmodels.regression.linear_model import GLS, OLS, WLS
 from statsmodels.regression.mixed_linear_model import MixedLM
 from statsmodels.regression.quantile_regression import QuantReg
 from statsmodels.robust.robust_linear_model import RLM
+from statsmodels.sandbox.regression.gmm import IV2SLS
 
 from bootstats.adapters.description import FullDescription
 from bootstats.adapters.statsmodels import discrete, grouped, likelihoods
 from bootstats.adapters.statsmodels.attributes import floats, mean_label, read_offsets
 from bootstats.adapters.statsmodels.estimator import Estimator
 from bootstats.adapters.statsmodels.given import Given
+from bootstats.adapters.statsmodels.instrumented import read_two_stage
 from bootstats.core import Array, Units, warn
 from bootstats.models.families import Family, family_of
 from bootstats.models.glm import GeneralisedLinear
@@ -270,6 +272,7 @@ READERS: dict[type, Callable[[Given], FullDescription]] = {
     OrderedModel: discrete.read_ordered,
     QuantReg: read_quantile,
     RLM: read_robust,
+    IV2SLS: read_two_stage,
 }
 # A fit of these that cannot be refitted still has coefficients to draw.
 OPTIONAL_READERS: dict[type, Callable[[Given], FullDescription]] = {
