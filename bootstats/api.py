@@ -22,6 +22,7 @@ from bootstats.core import (
 )
 from bootstats.inference import nulls
 from bootstats.models.base import Model
+from bootstats.models.working import SingleIndex
 from bootstats.quantities import Labels, Linear, Quantity, Source
 from bootstats.quantities.functions import portable
 from bootstats.quantities.statistic.of_data import run_on_data
@@ -30,6 +31,7 @@ from bootstats.resampling import DEFAULT_REFITS, DEFAULT_RESAMPLES, Run, one_by_
 from bootstats.resampling.schemes import SCHEMES, Scheme, SchemeName, Wild, choose
 from bootstats.resampling.schemes.replicates import Replicates
 from bootstats.resampling.together import along_clusters, choose_for_all, start_all
+from bootstats.resampling.wild_scores import NO_OUTCOMES
 from bootstats.results.coefficients import BootstrapResults
 from bootstats.results.estimates import Estimates
 from bootstats.results.findings import Findings
@@ -92,8 +94,8 @@ def bootstrap(
         `statistic`, and take the methods "case" and "block". Several fits get the same resamples.
     method : str, Residual, Wild, Block or Replicates, optional
         "case", "residual", "parametric", "wild", "block", "bayesian" or "trials". By default "wild"
-        for a clustered linear model, "block" for a HAC fit, "trials" for a small table of counts,
-        and otherwise "case".
+        for a clustered linear model or two-way clusters, "block" for a HAC fit, "trials" for a
+        small table of counts, and otherwise "case".
     n_resamples : int, optional
         By default 9,999, or 999 for QuantReg and where each replicate is a refit. At most
         10,000,000.
@@ -204,6 +206,8 @@ def _for_statistic(method: SchemeName | Scheme | None, model: Model) -> Scheme:
             f"statistic= refits resampled data, which method={scheme.name!r} does not make. Use "
             "method='case', or apply() for a function of the coefficients."
         )
+    if scheme.changes == "outcomes" and isinstance(model, SingleIndex):
+        raise ValueError(f"statistic= {NO_OUTCOMES}")
     return scheme
 
 

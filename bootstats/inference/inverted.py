@@ -11,6 +11,7 @@ from scipy import optimize
 from bootstats.core import Array, blocks
 from bootstats.inference.intervals import Interval, Side
 from bootstats.quantities import Quantity
+from bootstats.resampling import Run
 from bootstats.resampling.null_imposed import NullImposed
 from bootstats.resampling.wild_sandwich import WildSandwich
 
@@ -38,6 +39,30 @@ def _pvalue(beyond: int, count: int, enumerated: bool, sign: int) -> float:
     return (beyond + 1) / (count + 1)
 
 
+def replayed_terms(run: Run, rule: WildSandwich, tests: list[NullImposed]) -> Array:
+    """The five terms of each test in each draw: tests x 5 x draws."""
+    resampler = rule.sampler.resampler
+
+    def terms(batch: range) -> Array:
+        multipliers = resampler.draw(batch)
+        if multipliers.size <= WORTH_CONVERTING:
+            multipliers = multipliers.astype(float)
+        squares = multipliers[:1] ** 2 if resampler.kind == "rademacher" else multipliers**2
+        return np.array([test.terms(multipliers, squares) for test in tests])
+
+    return np.concatenate(run.engine.map(terms, run.batches), -1)
+
+
+def at_null(terms: Array, t: float, sign: int) -> tuple[Array, float]:
+    """The draws' statistics and the sample's, larger the more extreme. Sign 0 is two-sided."""
+    change, variance = np.array([[1, t, 0, 0, 0], [0, 0, 1, 2 * t, t * t]]) @ terms
+    if not variance.min() >= 0:  # a two-way variance can be negative, and such draws drop out
+        kept = variance >= -1e-12 * variance.max()
+        change, variance = change[kept], np.abs(variance[kept])
+    change /= np.sqrt(variance, out=variance)
+    return (sign * change, sign * t) if sign else (np.abs(change, out=change), abs(t))
+
+
 @dataclass(frozen=True, eq=False)
 class Inverted(Interval):
     """The test at every null, from five terms a draw.
@@ -58,17 +83,10 @@ class Inverted(Interval):
         run, resampler = quantity.run, rule.sampler.resampler
         samples, errors = np.empty((len(rows), 5, run.total)), np.empty(len(rows))
 
-        def terms(tests: list[NullImposed], batch: range) -> Array:
-            multipliers = resampler.draw(batch)
-            if multipliers.size <= WORTH_CONVERTING:
-                multipliers = multipliers.astype(float)
-            squares = multipliers[:1] ** 2 if resampler.kind == "rademacher" else multipliers**2
-            return np.array([test.terms(multipliers, squares) for test in tests])
-
         for part in blocks(len(rows), 4 * run.model.rank * resampler.width, TERMS_AT_ONCE):
             tests = [NullImposed.of(rule, direction) for direction in quantity.slopes[rows[part]]]
             errors[part] = [test.error for test in tests]
-            samples[part] = np.concatenate(run.engine.map(partial(terms, tests), run.batches), -1)
+            samples[part] = replayed_terms(run, rule, tests)
         return cls(
             quantity.estimate[rows], samples, errors, resampler.enumerated, np.zeros(len(rows))
         )
@@ -96,13 +114,7 @@ class Inverted(Interval):
         return 0 if self.enumerated else 1 / alpha
 
     def _statistics(self, row: int, t: float, sign: int) -> tuple[Array, float]:
-        """The draws' statistics and the sample's, larger the more extreme. Sign 0 is two-sided."""
-        change, variance = np.array([[1, t, 0, 0, 0], [0, 0, 1, 2 * t, t * t]]) @ self.samples[row]
-        if not variance.min() >= 0:  # a two-way variance can be negative, and such draws drop out
-            kept = variance >= -1e-12 * variance.max()
-            change, variance = change[kept], np.abs(variance[kept])
-        change /= np.sqrt(variance, out=variance)
-        return (sign * change, sign * t) if sign else (np.abs(change, out=change), abs(t))
+        return at_null(self.samples[row], t, sign)
 
     def _margin(self, row: int, t: float, sign: int, alpha: float) -> float:
         """The critical value less the statistic: negative exactly where the test rejects."""

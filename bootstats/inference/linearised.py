@@ -123,7 +123,7 @@ class Linearised:
 
         def of_rows(chunk: Points) -> Array:
             if (weights := run.unit_weights(chunk)) is None:
-                return product(run.resampler.draw(chunk.batch), own).T
+                return product(run.resampler.draw(chunk.batch), -self._own[which].T).T
             return (product(weights, own) - own.sum(axis=0)).T
 
         return draws + run.map(of_rows, Points(params, replicates=np.arange(len(params))))

@@ -11,17 +11,21 @@ from bootstats.inference import influence, joint, wald
 from bootstats.inference.inference import Inference
 from bootstats.inference.intervals import Interval, Normal
 from bootstats.inference.inverted import Inverted, share_beyond
+from bootstats.inference.score import REMEDY, UNDEFINED, InvertedScore
 from bootstats.inference.transformed import Transformed
 from bootstats.quantities import Linear, Quantity
 from bootstats.resampling import IntervalName
 from bootstats.resampling.null_imposed import restricted_residuals
 from bootstats.resampling.wild_sandwich import WildSandwich
+from bootstats.resampling.wild_scores import ScoreTest
+
+AT_THE_ESTIMATE = 1e-6  # standard errors, within which a score is rounding
 
 
 class WildInference(Inference):
     def __init__(self, quantity: Quantity, rule: WildSandwich) -> None:
         super().__init__(quantity)
-        self.rule = rule
+        self.rule, self.by_scores = rule, ScoreTest.applies(rule)
 
     @cached_property
     def _invertible(self) -> Array:
@@ -51,16 +55,32 @@ class WildInference(Inference):
     def _interval(self, method: str, rows: Array) -> Interval:
         if method != "inverted":
             return super()._interval(method, rows)
+        kind = InvertedScore if self.by_scores else Inverted
         if isinstance(self.quantity, Linear):
-            return Inverted.of(self.quantity, rows, self.rule)
-        inner = Inverted.of(self._indexed.index, rows, self.rule)
+            return kind.of(self.quantity, rows, self.rule)
+        inner = kind.of(self._indexed.index, rows, self.rule)
         curves = self._indexed.curves[rows]
         return Transformed(self.estimate[rows], self.draws[rows], inner, curves, inner.estimate)
+
+    def test_errors(self, null: Array) -> Array:
+        """What divides linear quantities' distances from a null to give the test's statistic."""
+        errors, rows = influence.sample_errors(self.quantity), self._varying
+        if self.by_scores:
+            rows = rows[np.abs(self.estimate - null)[rows] > AT_THE_ESTIMATE * errors[rows]]
+            statistics = InvertedScore.of(self.quantity, rows, self.rule).statistics(null[rows])
+            errors[rows] = (self.estimate - null)[rows] / statistics
+        return errors
 
     def joint_test(self, distance: Array) -> tuple[float, float]:
         if not isinstance(self.quantity, Linear) and self.method(None) == "adjusted":
             return super().joint_test(distance)
-        rule, slopes, rows = self.rule, self.quantity.slopes, self.rule.sampler.rows
+        rule, slopes = self.rule, self.quantity.slopes
+        if self.by_scores:
+            wald.wald_statistic(distance, rule.sample_covariance(slopes))  # refuses redundant ones
+            if (score := ScoreTest.of(rule, slopes, distance)) is None:
+                raise ValueError(f"{UNDEFINED} {REMEDY}")
+            rule, slopes, distance = score, np.eye(len(slopes)), score.totals
+        rows = rule.sampler.rows
         statistic = wald.wald_statistic(distance, rule.sample_covariance(slopes))
         directions, triangle = np.linalg.qr(slopes.T)
         base, lines = restricted_residuals(rows, rows.q @ directions)

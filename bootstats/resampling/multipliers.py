@@ -11,6 +11,7 @@ from bootstats.core import Array, product
 from bootstats.models.base import FEWEST_IN_BATCH, LinearInErrors, Solutions
 from bootstats.models.linalg.condensed import ClusteredRows
 from bootstats.models.linalg.jackknife import Jackknife
+from bootstats.models.working import Working
 from bootstats.resampling.resampler import Resampler
 from bootstats.resampling.sampler import Resample, Sampler
 
@@ -54,7 +55,7 @@ class Multipliers(Resampler):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class WildErrors(Sampler[LinearInErrors, Multipliers]):
+class WildErrors(Sampler[LinearInErrors | Working, Multipliers]):
     sample: ClusteredRows
 
     @cached_property
@@ -80,5 +81,5 @@ class WildErrors(Sampler[LinearInErrors, Multipliers]):
 
     def resamples(self, batch: range) -> Iterator[Resample]:
         for multipliers in map(self.sample.groups.spread, self.resampler.draw(batch)):
-            endog = self.model.endog_with(multipliers * self.sample.errors)
+            endog = self.model.as_a(LinearInErrors).endog_with(multipliers * self.sample.errors)
             yield Resample(np.arange(len(endog)), endog)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bootstats.core import Array
+from bootstats.models.base import LinearInErrors
 from bootstats.models.linalg.leverage import FULL
 from bootstats.resampling.wild_sandwich import TwoWaySandwich
 
@@ -25,7 +26,7 @@ class SubclusterSandwich(TwoWaySandwich):
     @cached_property
     def untestable(self) -> list[Array]:
         """Directions whose noise no other cluster shows: one subcluster's, and fixed effects."""
-        model, found = self.sampler.model, [self.sampler.rows.leverage.lone]
+        model, found = self.sampler.model.as_a(LinearInErrors), [self.sampler.rows.leverage.lone]
         root = np.ones(model.units.rows) if model.root is None else model.root
         for way in model.units.clusters:
             if way.count <= model.rank:

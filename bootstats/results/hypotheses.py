@@ -8,7 +8,7 @@ import pandas as pd
 import patsy
 
 from bootstats.core import Array, listing
-from bootstats.inference import influence
+from bootstats.inference.wild import WildInference
 from bootstats.quantities import Labels, combine
 from bootstats.results.estimates import Estimates
 from bootstats.results.findings import Confidence, Findings
@@ -72,9 +72,9 @@ class TTest(Estimates):
     @property
     def sd(self) -> pd.Series:
         """What `tvalues` divide by: `bse`, or the robust errors that the test uses."""
-        if (inference := self._findings.inference).method(None) != "inverted":
+        if not isinstance(inference := self._findings.inference, WildInference):
             return self._series(inference.jackknifed[0]).fillna(self.bse)
-        return self._series(influence.sample_errors(self._findings.quantity)).where(self.bse > 0)
+        return self._series(inference.test_errors(self._findings.nulls)).where(self.bse > 0)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -95,6 +95,8 @@ class TTest(Estimates):
 
     def _summarise(self, asked: Confidence, style: Style) -> Summary:
         note = "The std err is the sample's robust one, which t uses; bse is that of the draws."
+        if isinstance(inference := self._findings.inference, WildInference) and inference.by_scores:
+            note = "t is the score statistic, and the std err is the one that it implies."
         notes = (note,) * self._studentizes
         # Every restriction was asked for, so none is hidden.
         style = replace(style, dummies=True)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from bootstats.core import listing, unknown
 from bootstats.models.base import Model, Regression
+from bootstats.models.working import SingleIndex
 from bootstats.resampling.schemes.base import Scheme
 from bootstats.resampling.schemes.bayesian import Bayesian
 from bootstats.resampling.schemes.block import Block
@@ -24,7 +25,8 @@ def choose(method: str | Scheme | None, model: Model) -> Scheme:
     """The scheme asked for or, with none, the one that follows from the fit."""
     allowed = [name for name, scheme in SCHEMES.items() if scheme.objection(model) is None]
     if method is None:
-        if model.units.clusters and "wild" in allowed:
+        # For a likelihood with one cluster variable, refits cover as well as scores do.
+        if len(model.units.clusters) > isinstance(model, SingleIndex) and "wild" in allowed:
             method = "wild"
         elif "trials" in allowed and too_few_rows(model):
             method = "trials"

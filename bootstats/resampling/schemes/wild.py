@@ -6,15 +6,22 @@ from typing import Any, get_args
 import numpy as np
 
 from bootstats.core import check_flag, check_option, warn
-from bootstats.models.base import LinearInErrors, Model
+from bootstats.models.base import LinearInErrors, Model, Scored
+from bootstats.models.of_rows import OfRows
+from bootstats.models.working import SingleIndex, Working
 from bootstats.resampling.multipliers import Weights, WildErrors
 from bootstats.resampling.schemes.base import Parts, Scheme
 from bootstats.resampling.subclusters import SubclusterSandwich
 from bootstats.resampling.wild_plan import WildPlan, groupings, multipliers_for
 from bootstats.resampling.wild_sandwich import TwoWaySandwich, WildSandwich
+from bootstats.resampling.wild_scores import from_scores
 
 FEWEST_FOR_RADEMACHER = 12  # clusters; fewer have too few patterns of signs
 FEWEST_TO_LEAVE_OUT = 4  # clusters; with three, 95% intervals covered 88% of the time
+NEEDS_ONE_INDEX = (
+    "needs least squares, or a likelihood with one linear predictor and no other parameter "
+    "(Logit, Probit, Poisson or GLM)"
+)
 
 
 def usual_weights(clusters: int) -> Weights:
@@ -23,7 +30,7 @@ def usual_weights(clusters: int) -> Weights:
 
 @dataclass(frozen=True)
 class Wild(Scheme):
-    """The wild bootstrap, by row or by cluster, for least squares.
+    """The wild bootstrap, by row or by cluster, for least squares and generalised linear models.
 
     Parameters
     ----------
@@ -32,8 +39,8 @@ class Wild(Scheme):
         Rademacher or Webb weights than `n_resamples`, each is used once.
     adjust : bool, optional
         Use each unit's residuals from a fit without it (MacKinnon, Nielsen and Webb 2023).
-        False is the classic form of boottest. By default True, but False with three clusters or
-        fewer, where those residuals reject too often.
+        False is the classic form of boottest, which for a likelihood is a score test. By default
+        True, but False with three clusters or fewer, where those residuals reject too often.
     along : str, array or Series, optional
         What gets the weights, while the t statistic keeps the fit's clusters. By default those
         clusters or, with two ways, their "intersection", as in boottest. Name one of the two
@@ -54,7 +61,7 @@ class Wild(Scheme):
     name = "wild"
     changes = "outcomes"
     honours = ("independent", "heteroskedastic", "clustered", "two-way", "correlated")
-    needs = LinearInErrors
+    needs = Scored
 
     def __post_init__(self) -> None:
         if self.weights is not None:
@@ -77,18 +84,24 @@ class Wild(Scheme):
         size, df = units.size(model.rank)
         return WildPlan(ways, drawn, adjust, weights, 1 if adjust else np.sqrt(size / df), df)
 
-    def start(self, model: LinearInErrors, total: int, seed: int) -> Parts:
-        plan = self.plan(model, total, seed)
-        parts = _least_squares(model, plan)
-        if plan.subclusters and not isinstance(parts[1], SubclusterSandwich):
+    def objection(self, model: Model) -> str | None:
+        if not isinstance(model, LinearInErrors | SingleIndex | OfRows):
+            return NEEDS_ONE_INDEX
+        return super().objection(model)
+
+    def start(self, model: LinearInErrors | SingleIndex, total: int, seed: int) -> Parts:
+        working = Working(model) if isinstance(model, SingleIndex) else model
+        plan = self.plan(working, total, seed)
+        parts = _least_squares(working, plan)
+        if plan.subclusters and not isinstance(model, LinearInErrors):
             raise ValueError(
                 "Weights for rows or subclusters need a least-squares fit without instruments. "
                 "Leave out along=, or name one of the fit's cluster variables."
             )
-        return parts
+        return from_scores(*parts) if isinstance(working, Working) else parts
 
 
-def _least_squares(model: LinearInErrors, plan: WildPlan) -> Parts:
+def _least_squares(model: LinearInErrors | Working, plan: WildPlan) -> Parts:
     sample = model.clustered_rows(plan.ways, plan.drawn, plan.adjust)
     sampler = WildErrors(model, plan.multipliers, plan.description, plan.notes, sample=sample)
     rule: dict[str, Any] = {"sampler": sampler, "factor": plan.factor, "df": plan.df}
