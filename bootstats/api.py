@@ -6,10 +6,10 @@ from typing import Any, overload
 import numpy as np
 
 from bootstats.adapters.data import is_data
+from bootstats.adapters.entry import read_fit, several_fits
 from bootstats.adapters.matching import match
 from bootstats.adapters.replicates import as_factors
 from bootstats.adapters.statsmodels.attaching import attach_method
-from bootstats.adapters.statsmodels.entry import read_fit
 from bootstats.adapters.subclusters import with_groups
 from bootstats.core import (
     Array,
@@ -85,13 +85,14 @@ def bootstrap(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Any:
-    """Bootstrap a statsmodels fit, or a function of data. Fits also have this as a method.
+    """Bootstrap a fit, or a function of data. The fits of statsmodels have this as a method.
 
     Parameters
     ----------
-    fit : statsmodels results, a list or dict of them, or a DataFrame, Series or array
-        A fit's rows, weights, offset, link, clusters and covariance are inherited. Data need a
-        `statistic`, and take the methods "case" and "block". Several fits get the same resamples.
+    fit : fitted results, a list or dict of them, or a DataFrame, Series or array
+        Results of statsmodels, linearmodels or pyfixest. A fit's rows, weights, offset, link,
+        absorbed effects, clusters and covariance are inherited. Data need a `statistic`, and take
+        the methods "case" and "block". Several fits get the same resamples.
     method : str, Residual, Wild, Block or Replicates, optional
         "case", "residual", "parametric", "wild", "block", "bayesian" or "trials". By default "wild"
         for a clustered linear model or two-way clusters, "block" for a HAC fit, "trials" for a
@@ -134,13 +135,13 @@ def bootstrap(
     if progress is not None:
         check_flag("progress", progress)
     seed, engine = read_seed(rng), Engine(n_jobs, progress)
-    if _holds_fits(fit):
+    if (fits := several_fits(fit)) is not None:
         if statistic is not None:
             raise ValueError(
                 "statistic= takes one fit, or the data. Combine several fits' results by "
                 "arithmetic, or by concat() and apply()."
             )
-        return _several(fit, method, n_resamples, cluster, strata, seed, engine)
+        return _several(fits, method, n_resamples, cluster, strata, seed, engine)
     if is_data(fit):
         how = (method, n_resamples, cluster, strata, seed, engine)
         values, origin, names = run_on_data(fit, statistic, *how)
@@ -171,13 +172,6 @@ def bootstrap(
     quantity.check_against(fit)
     labels = Labels.named(quantity.labels)
     return Estimates(_announced(quantity, source, labels, "statistic", nulls.UNKNOWN))
-
-
-def _holds_fits(given: Any) -> bool:
-    if not isinstance(given, list | tuple | Mapping):
-        return False
-    first = next(iter(given.values() if isinstance(given, Mapping) else given), None)
-    return hasattr(type(first), "fit") or hasattr(first, "cov_params")
 
 
 def _several(

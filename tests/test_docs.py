@@ -23,6 +23,10 @@ def blocks(page):
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_code_blocks_run(page, tmp_path, monkeypatch):
+    for extra in re.findall(
+        r"(?m)^(?:import|from) (linearmodels|pyfixest)", page.read_text("utf-8")
+    ):
+        pytest.importorskip(extra, reason=f"needs the extra {extra!r}")
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("page")
     monkeypatch.setitem(sys.modules, "page", module)

@@ -24,7 +24,7 @@ def checked_model(
         model = _separated(model.as_a(Likelihood), build, offset, names)
         covariance = identified_covariance(model, None if reported.is_classical else covariance)
     check_reproduced(model)
-    if isinstance(model, LinearInErrors) and reported.is_classical:
+    if isinstance(model, LinearInErrors) and reported.kind == "nonrobust":
         # Ours keeps an ill-conditioned fit's digits, and does not count rows with zero weight.
         root, df = model.sigma * model.axes, model.df if reported.df < np.inf else np.inf
         reported, covariance = replace(reported, root=root, df=df), root @ root.T

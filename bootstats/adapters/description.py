@@ -14,6 +14,7 @@ from bootstats.adapters.design.products import Product
 from bootstats.adapters.fixed_effects import FixedEffect, find_fixed_effects
 from bootstats.adapters.statsmodels.estimator import Estimator
 from bootstats.core import Array
+from bootstats.models.absorbed import Absorbing
 from bootstats.models.base import Model, Regression
 
 
@@ -36,7 +37,10 @@ class Description:
 
     @cached_property
     def fixed_effects(self) -> list[FixedEffect]:
-        return [FixedEffect(*each, np.zeros(0, int)) for each in self.absorbed.items()]
+        effects = [FixedEffect(*each, np.zeros(0, int)) for each in self.absorbed.items()]
+        if effects and isinstance(self.model, Absorbing):  # a constant is the effects' mean
+            effects[0] = replace(effects[0], positions=self.model.constant)
+        return effects
 
     @cached_property
     def r_squared(self) -> Mapping[str, float]:

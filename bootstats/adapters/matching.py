@@ -9,6 +9,8 @@ import pandas as pd
 
 from bootstats.adapters.dependence import unit_labels, within_whole
 from bootstats.adapters.description import Description, FullDescription
+from bootstats.adapters.design.rows import REFERENCE, Rows
+from bootstats.adapters.identity import common_labels
 from bootstats.adapters.statsmodels.drawn import row_labels
 from bootstats.core import Array, Units
 
@@ -18,7 +20,10 @@ COMPARED = 20  # columns, to tell whether equal labels mean the same rows
 def match(descriptions: Sequence[Description], cluster: Any, strata: Any) -> None:
     """Give each fit's units their places in a common whole, unless all have the same units."""
     fits = [_refittable(each) for each in descriptions]
-    units, labels = [fit.model.units for fit in fits], [row_labels(f.design.rows) for f in fits]
+    units, rows = [fit.model.units for fit in fits], [fit.design.rows for fit in fits]
+    if (labels := common_labels(rows)) is None:
+        labels = [row_labels(each) for each in rows]
+        _check_lengths(rows, labels)
     if len({len(each.clusters) for each in units}) > 1:
         raise ValueError(
             "The fits' clusters differ: some are clustered and some are not. Give cluster=, "
@@ -27,7 +32,7 @@ def match(descriptions: Sequence[Description], cluster: Any, strata: Any) -> Non
     if len(units[0].clusters) > 1:
         raise ValueError("Several fits can be clustered one way only; got two. Choose one.")
     same_rows = all(each.equals(labels[0]) for each in labels)
-    places = [np.arange(len(labels[0]))] * len(fits) if same_rows else _places(fits, labels)
+    places = [np.arange(len(labels[0]))] * len(fits) if same_rows else _places(labels)
     for i in range(1, len(fits)):
         _check_same_rows(fits[0], fits[i], places[0], places[i])
     if any(each.copies is not None for each in units) and not (
@@ -56,15 +61,19 @@ def _refittable(fit: Description) -> FullDescription:
     return fit
 
 
-def _places(fits: Sequence[FullDescription], labels: Sequence[pd.Index]) -> list[Array]:
-    """Each fit's rows among all the fits'. Those keep the order of a fit that has them all."""
-    rows = [fit.design.rows for fit in fits]
+def _check_lengths(rows: Sequence[Rows], labels: Sequence[pd.Index]) -> None:
+    if all(each.equals(labels[0]) for each in labels):
+        return
     unlabelled = {each.n_model + len(each.dropped) for each in rows if each.labels is None}
     if unlabelled and {each.n_model + len(each.dropped) for each in rows} != {min(unlabelled)}:
         raise ValueError(
             "The fits' rows cannot be matched: they come from arrays of different lengths. Fit "
             "each on pandas data that keep the index of the whole sample."
         )
+
+
+def _places(labels: Sequence[pd.Index]) -> list[Array]:
+    """Each fit's rows among all the fits'. Those keep the order of a fit that has them all."""
     if not all(each.is_unique and each.nlevels == labels[0].nlevels for each in labels):
         raise ValueError(
             "The fits use different rows, which cannot be matched, as their index repeats or "
@@ -81,7 +90,11 @@ def _check_same_rows(one: FullDescription, other: FullDescription, *places: Arra
     """Subsets whose index was reset have the same labels for different people."""
     _, here, there = np.intersect1d(places[0], places[1], return_indices=True)
     first, second = one.design.rows, other.design.rows
-    if first.labels is None or second.labels is None:
+    if (
+        first.labels is None
+        or second.labels is None
+        or first.labels.nlevels != second.labels.nlevels
+    ):
         return  # arrays go by position, and their columns' names say nothing
     columns = (each.frame.columns.drop_duplicates(keep=False) for each in (first, second))
     agree = [
@@ -98,6 +111,7 @@ def _check_same_rows(one: FullDescription, other: FullDescription, *places: Arra
 
 def _shared(one: pd.Series, other: pd.Series) -> tuple[pd.Series, pd.Series] | None:
     known = one.notna().to_numpy() & other.notna().to_numpy()
+    known &= ~(one.isin([REFERENCE]).to_numpy() | other.isin([REFERENCE]).to_numpy())
     return (one[known], other[known]) if known.any() else None
 
 
@@ -124,12 +138,21 @@ def _keys(
     if fits[0].model.units.clusters:  # statsmodels' codes may be numbered apart for each fit
         widest = int(np.argmax(list(map(len, places))))
         if len(places[widest]) < len(unit):
+            (name, *others) = {fit.model.units.groups.name for fit in fits}
+            if not others and all(_is_column(fit, name) for fit in fits):
+                return _keys(fits, places, name, strata)[0], []
             raise ValueError(
                 "No fit has all the rows, so their clusters cannot be matched. Name the cluster "
                 "variable with cluster=."
             )
         unit[places[widest]] = fits[widest].model.units.groups.row_codes
     return [keys.assign(unit=unit[at]) for keys, at in zip(own, places, strict=True)], []
+
+
+def _is_column(fit: FullDescription, name: str) -> bool:
+    """Whether a fit's clusters come from its data by name. Those of statsmodels never do."""
+    rows = fit.design.rows
+    return (rows.renumbered or rows.partial) and name in [*rows.frame, *rows.frame.index.names]
 
 
 def _by_place(own: Sequence[pd.DataFrame]) -> pd.DataFrame:

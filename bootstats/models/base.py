@@ -87,7 +87,7 @@ class Reported:
 
     @property
     def is_classical(self) -> bool:
-        return self.kind in ("nonrobust", "naive")
+        return self.kind in ("nonrobust", "naive", "iid", "unadjusted")
 
 
 class Model:

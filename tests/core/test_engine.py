@@ -206,5 +206,6 @@ def test_the_bar_appears_by_itself_on_long_runs(fit, monkeypatch, screen, progre
 
 
 def test_importing_leaves_plotting_and_optional_packages_alone():
-    code = "import sys, bootstats; print({'matplotlib', 'dask', 'stargazer'} & set(sys.modules))"
+    optional = {"matplotlib", "dask", "stargazer", "linearmodels", "pyfixest"}
+    code = f"import sys, bootstats; print({optional} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

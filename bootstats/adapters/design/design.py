@@ -175,7 +175,7 @@ class Design:
     @cached_property
     def _held(self) -> dict[Factor, Held]:
         held = {}
-        for factor in (f for f in self._recipe.factors if f.expression is not None):
+        for factor in (f for f in self._recipe.factors if f.expression or f.refusal):
             inputs = self._inputs(factor, self._raw)
             try:
                 check_rowwise(factor, inputs)

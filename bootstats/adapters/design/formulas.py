@@ -10,9 +10,9 @@ import io
 import pickle
 import re
 from collections import ChainMap
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 from types import FunctionType, ModuleType
 from typing import Any, Self
 
@@ -28,25 +28,19 @@ from bootstats.adapters.design.recipe import Columns, Factor, Recipe, Term
 LIBRARIES = ("numpy", "scipy", "pandas", "math", "patsy", "formulaic")
 
 Parts = tuple[list[Factor], list[Term], list[tuple[list[Factor], int]]]
+# A factor whose columns are each a product of others.
+Choices = list[list[tuple[Factor, Any]]]
+Special = Callable[[str, list[str]], Choices | None]
 
 
 class Formula:
     """A fitted formula, which is read on first use and always survives pickling.
 
-    `spec` is patsy's DesignInfo or formulaic's ModelSpec, `columns` those that the model kept, and
-    `names` the data's. `scope` has the user's functions and constants, which formulaic forgets.
-    `plain` variables follow the formula's columns, as they stand.
+    `read` gives the recipe, and `names` are the data's columns.
     """
 
-    def __init__(
-        self,
-        spec: Any,
-        columns: list[str],
-        names: Collection[Hashable],
-        scope: dict[str, Any],
-        plain: Sequence[Hashable] = (),
-    ) -> None:
-        self._source = (spec, columns, names, scope, plain)
+    def __init__(self, read: Callable[[], Recipe], names: Collection[Hashable]) -> None:
+        self._read, self._names = read, names
         self._saved: bytes | str | None = None  # once unpickled: the recipe, or why it was lost
 
     @functools.cached_property
@@ -54,7 +48,7 @@ class Formula:
         if isinstance(self._saved, str):
             raise ValueError(_lost(self._saved))
         try:
-            return _read(*self._source) if self._saved is None else pickle.loads(self._saved)
+            return self._read() if self._saved is None else pickle.loads(self._saved)
         except Exception as error:
             if self._saved is not None:
                 raise ValueError(_lost(repr(error))) from error
@@ -70,7 +64,7 @@ class Formula:
         buffer = io.BytesIO()
         try:
             words = set().union(*(factor.words for factor in self.recipe.factors))
-            _Pickler(buffer, set(self._source[2]) - words).dump(self.recipe)
+            _Pickler(buffer, set(self._names) - words).dump(self.recipe)
         except Exception as error:
             return {"_saved": repr(error)}
         return {"_saved": buffer.getvalue()}
@@ -138,17 +132,24 @@ class _FormulaicExpression:
         return values
 
 
-def _read(
+def read_recipe(
     spec: Any,
     columns: list[str],
     names: Collection[Hashable],
     scope: dict[str, Any],
-    plain: Sequence[Hashable],
+    plain: Sequence[Hashable] = (),
+    special: Special | None = None,
 ) -> Recipe:
+    """`spec` is patsy's DesignInfo or formulaic's ModelSpec, and `columns` those that were kept.
+
+    `scope` has the user's functions and constants, which formulaic forgets. `plain` variables
+    follow the formula's columns, as they stand. `special` reads a library's own kind of factor,
+    from its code and its term's columns.
+    """
     if isinstance(spec, patsy.DesignInfo):
         factors, terms, spans = _read_patsy(spec, names)
     else:
-        factors, terms, spans = _read_formulaic(spec, names, scope)
+        factors, terms, spans = _read_formulaic(spec, names, scope, special)
     built = list(spec.column_names)
     kept = None if built == columns else [built.index(column) for column in columns]
     if plain:
@@ -186,33 +187,50 @@ def _read_patsy(spec: Any, names: Collection[Hashable]) -> Parts:
     return list(factors.values()), terms, spans
 
 
-def _read_formulaic(spec: Any, names: Collection[Hashable], scope: dict[str, Any]) -> Parts:
+def _read_formulaic(
+    spec: Any, names: Collection[Hashable], scope: dict[str, Any], special: Special | None
+) -> Parts:
     state = copy.deepcopy(spec.transform_state)
     scope = {name: _snapshot(value) for name, value in scope.items()}
-    factors: dict[str, Factor] = {}
+    factors: dict[str, list[Factor]] = {}
 
-    def read_part(part: Any) -> tuple[Factor, Any]:
+    def read_part(part: Any, columns: list[str]) -> Choices:
         code = part.factor.expr
+        if choices := special and special(code, columns):
+            factors.setdefault(code, []).extend(factor for factor, _ in choices[0])
+            return choices
         encoder = spec.encoder_state.get(code, (None, {}))[1]
         if code not in factors:
-            lookup = part.factor.factor.eval_method.value == "lookup"
-            expression = _FormulaicExpression(f"`{code}`" if lookup else code, scope, state)
-            factors[code] = _factor(code, expression, names, encoder.get("categories"))
+            source = f"`{code}`" if part.factor.factor.eval_method.value == "lookup" else code
+            expression = _FormulaicExpression(source, scope, state)
+            factors[code] = [_factor(code, expression, names, encoder.get("categories"))]
         if "categories" in encoder:
             coding = encoder["contrasts"].get_coding_matrix(reduced_rank=part.reduced)
-            return factors[code], np.asarray(coding, dtype=float)
-        return factors[code], slice(int(part.reduced), None)
+            return [[(factors[code][0], np.asarray(coding, dtype=float))]]
+        return [[(factors[code][0], slice(int(part.reduced), None))]]
 
     terms = [
-        Term([read_part(part) for part in term.factors], float(term.scale))
+        Term(list(chain(*choice)), float(term.scale))
         for entry in spec.structure
         for term in entry.scoped_terms
+        for choice in product(*(read_part(part, entry.columns) for part in term.factors))
     ]
     spans = [
-        ([factors[f.expr] for f in entry.term.factors if f.expr in factors], len(entry.columns))
+        ([own for f in entry.term.factors for own in factors.get(f.expr, ())], len(entry.columns))
         for entry in spec.structure
     ]
-    return list(factors.values()), terms, spans
+    return list(chain(*factors.values())), terms, spans
+
+
+def formulaic_factor(
+    code: str,
+    scope: dict[str, Any],
+    state: dict[str, Any],
+    names: Collection[Hashable],
+    categories: Any,
+) -> Factor:
+    """A factor from code that formulaic never saw as one."""
+    return _factor(code, _FormulaicExpression(code, scope, state), names, categories)
 
 
 def _snapshot(value: Any) -> Any:
@@ -247,7 +265,7 @@ def _factor(
     categories: Any,
 ) -> Factor:
     """Find the variables of an expression, and whether it is only a variable in a wrapper."""
-    node = _parse(expression.code)
+    node = parse(expression.code)
     while isinstance(node, ast.Call) and ast.unparse(node.func) in ("C", "I") and node.args:
         node = node.args[0]
     if (name := _name(node, expression.scope)) is not None and name in names:
@@ -280,13 +298,13 @@ def forgotten_names(spec: Any, names: Collection[Hashable]) -> set[str]:
         node.id
         for factor in spec.factors
         if factor.eval_method.value == "python"
-        for node in ast.walk(_parse(factor.expr))
+        for node in ast.walk(parse(factor.expr))
         if isinstance(node, ast.Name) and node.id not in names
     }
     return listed | written.difference(TRANSFORMS, vars(builtins))
 
 
-def _parse(code: str) -> ast.expr:
+def parse(code: str) -> ast.expr:
     source = re.sub(r"`([^`]*)`", lambda quoted: f"Q({quoted[1]!r})", code)
     return ast.parse(source, mode="eval").body
 

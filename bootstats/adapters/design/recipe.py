@@ -38,6 +38,7 @@ class Factor:
     expression: Callable[[Columns], Any] | None = None  # None for a variable as it stands
     words: frozenset[Hashable] = frozenset()  # every name and string in it and in its functions
     volatile: bool = False  # whether it uses the user's own objects, which may change
+    refusal: str = ""  # why it can never be computed, if that is known beforehand
 
     def evaluate(self, data: Columns) -> Any:
         """Compute the raw values: a Series of labels, or a float array of shape (n, width)."""

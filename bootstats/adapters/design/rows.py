@@ -11,6 +11,7 @@ import pandas as pd
 
 from bootstats.core import Array, listing, unknown
 
+REFERENCE = "(reference)"  # a level that has no column, where its own label is lost
 CHANGED = (
     "The data no longer match the fit: they were sorted or edited in place after fitting. "
     "Fit the model again, and change only a copy of the data."
@@ -76,6 +77,8 @@ class Rows:
     keep: Array | None = None  # the positions, among the model's rows, of those that count
     labels: pd.Index | None = None  # the index of the model's rows, if the data had one
     matches: Callable[["Rows"], bool] | None = None  # whether the snapshot agrees with the fit
+    renumbered: bool = False  # whether the library threw the data's index away
+    partial: bool = False  # whether it kept only the model's columns
 
     def __len__(self) -> int:
         return self.n_model if self.keep is None else len(self.keep)

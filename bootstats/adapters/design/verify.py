@@ -74,6 +74,8 @@ def check_rowwise(factor: Factor, data: Columns) -> None:
     so the rows at the extremes of each variable and of the factor cannot all come out the same.
     """
     if not data:
+        if factor.refusal:
+            raise ValueError(factor.refusal)
         raise ValueError(
             f"The term {factor.code} takes its values from outside the data, so it cannot be "
             "computed for new rows. Make it a column of the data, name that in the formula, "

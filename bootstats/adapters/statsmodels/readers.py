@@ -121,7 +121,7 @@ def read_glm(given: Given) -> FullDescription:
         {"start_params": floats(result.params), "scale": _scale_option(result, model)},
     )
     counted = scale == 1 and (frequencies == 1).all()
-    build = _glm(family, endog, size if counted else None)
+    build = glm_model(family, endog, size if counted else None)
     return given.describe(
         partial(build, offset=offset, prior=prior, scale=scale),
         estimator,
@@ -140,7 +140,7 @@ def _whole(values: Array) -> bool:
     return np.allclose(values, values.round(), 1e-9, 1e-6)
 
 
-def _glm(family: Family, endog: Array, size: Array | None) -> Callable[..., GeneralisedLinear]:
+def glm_model(family: Family, endog: Array, size: Array | None) -> Callable[..., GeneralisedLinear]:
     """The model, which is one of counts if `size` turns the outcome into trials or events."""
     if size is not None and _whole(endog * size):
         # Weights on a whole outcome may be a survey's. On a proportion or a rate they are its base.
@@ -175,7 +175,7 @@ def read_plain_glm(given: Given) -> FullDescription:
         )
     start = {"start_params": floats(result.params), "disp": 0}
     return given.describe(
-        partial(_glm(family, endog, np.ones(len(endog))), offset=offset),
+        partial(glm_model(family, endog, np.ones(len(endog))), offset=offset),
         Estimator(type(model), endog, offsets, fit_options=start),
         extras=offsets,
         mean_label=mean_label(model, binomial=type(model) is not Poisson),

@@ -11,7 +11,7 @@ import pandas as pd
 from statsmodels.genmod.generalized_estimating_equations import GEE
 
 from bootstats.adapters.design.design import Design
-from bootstats.adapters.design.formulas import Formula, forgotten_names
+from bootstats.adapters.design.formulas import Formula, forgotten_names, read_recipe
 from bootstats.adapters.design.rows import Rows
 from bootstats.adapters.design.verify import frame_matches
 from bootstats.adapters.statsmodels.drawn import mentioned
@@ -48,7 +48,9 @@ def read_design(
     source = _snapshot(data.frame, n_model + len(dropped))
     available = _column_names(source)
     scope = _caller_scope(forgotten_names(spec, available))
-    formula = Formula(spec, columns[:width], available, scope, plain)
+    formula = Formula(
+        functools.partial(read_recipe, spec, columns[:width], available, scope, plain), available
+    )
     matches = functools.partial(frame_matches, formula, columns, exog, _outcome(data, keep))
     labels = labels if isinstance(data.frame, pd.DataFrame) else None
     return Design(columns, exog, Rows(source, n_model, dropped, keep, labels, matches), formula)

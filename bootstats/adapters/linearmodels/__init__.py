@@ -1,0 +1,1 @@
+"""Fits of linearmodels, which are read without importing it."""

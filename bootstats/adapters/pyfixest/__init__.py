@@ -1,0 +1,1 @@
+"""Fits of pyfixest, which are read without importing it."""
