@@ -129,6 +129,9 @@ def test_clusters_by_name_or_values():
     by_name = bootstrap(fit, "case", 99, cluster="unit", strata="treat", rng=1)
     by_values = bootstrap(fit, "case", 99, cluster=DATA.unit, strata=DATA.treat.to_numpy(), rng=1)
     assert_allclose(by_name.draws, by_values.draws)
+    bootstrap(fit, n_resamples=99, cluster=DATA.unit // 2, rng=1)  # named "unit" too
+    with pytest.raises(ValueError, match="in another order"):
+        bootstrap(fit, cluster=DATA.unit.sort_index())
 
 
 @pytest.mark.parametrize("options", [{}, BY_STATE])

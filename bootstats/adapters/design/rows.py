@@ -121,7 +121,21 @@ class Rows:
         values = self.located(value, argument)
         if isinstance(value, pd.Series) and self.labels is not None:
             values = value.iloc[self._match_index(value, argument)]
-        return self._trim(values, argument)
+        aligned = self._trim(values, argument)
+        if isinstance(value, pd.Series) and self.renumbered and self._shuffled(value, aligned):
+            raise ValueError(
+                f"{argument} must be in the order of the fitted data, whose index the fit did not "
+                f"keep; got their column {value.name!r} in another order. Pass its name instead."
+            )
+        return aligned
+
+    def _shuffled(self, series: pd.Series, aligned: pd.Series) -> bool:
+        """Whether a Series has all the values of the column that it is named for, in other rows."""
+        if series.name not in self.frame:
+            return False
+        own = self.frame[series.name].value_counts()
+        has_all = (series.value_counts().reindex(own.index, fill_value=0) >= own).all()
+        return has_all and aligned.tolist() != self.column(series.name).tolist()
 
     def located(self, value: Any, argument: str) -> Any:
         """The column that the user's `argument` names or is, with all its rows."""

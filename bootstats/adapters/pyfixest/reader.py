@@ -122,7 +122,7 @@ def _factors(fit: Any, keep: Array | slice) -> list[Groups]:
 def _units(fit: Any, rows: Rows) -> Units:
     if fit._is_clustered:
         columns = (fit._cluster_df[name] for name in fit._clustervar)
-        ways = [Groups.of(rows.align(c, "vcov"), c.name) for c in columns]
+        ways = [Groups.of(c if rows.keep is None else c.iloc[rows.keep], c.name) for c in columns]
         return units_of(len(rows), "clustered", ways)
     if fit._vcov_type_detail == "NW" and fit._panel_id is None:
         # Blocks follow the rows' order. pyfixest sorts them by time, so they may be in any.
