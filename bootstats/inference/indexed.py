@@ -45,7 +45,8 @@ class Indexed:
 def index_terms(model: Model, slopes: Array) -> Array:
     """The m x p weights on the parameters that have these m x r slopes."""
     # Coefficients come in any units, so each is scaled before the inverse is taken.
-    scale = np.linalg.norm(model.axes, axis=1) + 1e-300
+    scale = np.linalg.norm(model.axes, axis=1)
+    scale[scale == 0] = np.inf  # a parameter that no step moves gets no weight, not rounding's
     return slopes @ np.linalg.pinv(model.axes / scale[:, None]) / scale
 
 

@@ -104,7 +104,7 @@ def contrast_levels(source: Sample, variable: Hashable) -> list[Any] | None:
     # The formula's reference is the one level that is zero in all the columns that tell them apart.
     frame = design.data.iloc[[0] * len(levels)].reset_index(drop=True)
     frame[variable] = design.check(variable, levels).array
-    rows = design.matrix(frame)
+    rows = design.as_written(frame)
     if len(zero := np.flatnonzero(~rows[:, np.ptp(rows, axis=0) > 0].any(axis=1))) == 1:
         levels.insert(0, levels.pop(zero[0]))
     return levels

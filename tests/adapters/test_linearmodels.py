@@ -92,9 +92,17 @@ def test_same_as_dummies(method):
         assert_allclose(ask(ours).draws, ask(theirs).draws, atol=1e-7)
 
 
+@pytest.mark.parametrize("method", ["wild", "case", "parametric"])
+def test_a_constant_beside_effects_changes_no_interval(method):
+    fits = (panel_ols(f"y ~ {one}x * v" + EFFECTS).fit(**BY_UNIT) for one in ("", "1 + "))
+    one, other = (bootstrap(f, method, 4999, rng=1).marginal_effect("x").conf_int() for f in fits)
+    assert_allclose(one, other, rtol=0.02 if method == "parametric" else 1e-6)
+
+
 def test_the_constant_beside_effects_is_hidden():
     shown = str(bootstrap(MODELS["two-way"](DATA).fit(**BY_UNIT), rng=1).summary())
     assert "Intercept" not in shown
+    assert "dummies" not in shown
     assert "36 (firm)" in shown
     assert "year (7)" in shown
 

@@ -106,6 +106,13 @@ def test_event_study(term, time, reference):
     assert f"reference period, {reference}" in str(study.summary())
 
 
+def test_a_dropped_column_does_not_turn_an_event_study_around():
+    formula = "y ~ i(year, treat, ref=2002) | unit + year"
+    fits = [pf.feols(formula, DATA.astype({"treat": kind})) for kind in (int, bool, str)]
+    first, *others = (bootstrap(f, n_resamples=99, rng=1).event_study("year").params for f in fits)
+    assert_allclose(others, [first, first], atol=1e-6)
+
+
 def test_binned_levels_can_be_set():
     fit = pf.feols("y ~ x + i(shop, bin={9: [3, 4]}, ref=0) | unit", DATA)
     effect = (

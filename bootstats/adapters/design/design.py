@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -151,6 +151,11 @@ class Design:
                 f"{matrix[row, column]}. Choose values like those in the data."
             )
         return matrix
+
+    def as_written(self, frame: pd.DataFrame) -> Array:
+        """The same, with any of the formula's columns that the fit dropped."""
+        encoded = {factor: self._encode(factor, frame) for factor in self._recipe.factors}
+        return replace(self._recipe, kept=None).build(encoded, len(frame))
 
     def steps(self, name: Hashable) -> list[str]:
         """The terms that jump somewhere in the observed range of a variable."""

@@ -179,7 +179,7 @@ def summarise(
 
     printed = [name for name in chosen if style.columns or name not in ("bias", "df")]
     journal = _for_journal(with_columns(printed, described), asked)
-    if findings is not everything:
+    if findings is not everything and any(e.factors for e in findings.source.fit.fixed_effects):
         described = described | {FIXED: f"{described[FIXED]}; dummies=True shows them"}
     return replace(with_columns(chosen, described), journal=journal)
 
