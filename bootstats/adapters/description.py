@@ -86,6 +86,12 @@ class FullDescription(Description):
     def r_squared(self) -> Mapping[str, float]:
         return self.estimator.r_squared(self.design.exog)
 
+    @cached_property
+    def confounded(self) -> set[Hashable]:
+        """The variables that act through absorbed effects too, so that no scenario can set them."""
+        named = {part for name in self.absorbed for part in (name, *name.split("^"))}
+        return named | self.design.pruned() if named else set()
+
     @property
     def sizes(self) -> Array | None:
         """How many individuals each row stands for, where that is not always one."""

@@ -77,7 +77,7 @@ def _every_variable(request: Request, source: Sample) -> tuple[list[Any], tuple[
     for effect in fitted.fixed_effects:  # a factor, or its dummies if they were made by hand
         left_out |= {*effect.factors, *(str(fitted.names[j]) for j in effect.positions)}
     for name in fitted.design.data:
-        if str(name) in left_out:
+        if str(name) in left_out or name in fitted.confounded:
             continue
         try:
             levels = seen_levels(source, name)

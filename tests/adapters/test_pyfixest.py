@@ -113,6 +113,17 @@ def test_a_dropped_column_does_not_turn_an_event_study_around():
     assert_allclose(others, [first, first], atol=1e-6)
 
 
+def test_a_variable_that_the_effects_absorb_cannot_be_set():
+    fit = pf.feols("y ~ treat * x + v:year | unit + year", DATA, **BY_STATE)
+    boot = bootstrap(fit, n_resamples=99, rng=1)
+    for name in ("treat", "year"):
+        with pytest.raises(ValueError, match="absorbed effects hold"):
+            boot.marginal_effect(name)
+    assert [name for name, _ in boot.marginal_effect().params.index] == ["x", "v"]
+    slopes = boot.marginal_effect("x", by="treat").params.sort_index()
+    assert_allclose(slopes, fit.coef()[["x", "treat:x"]].cumsum())
+
+
 def test_binned_levels_can_be_set():
     fit = pf.feols("y ~ x + i(shop, bin={9: [3, 4]}, ref=0) | unit", DATA)
     effect = (

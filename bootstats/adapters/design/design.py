@@ -157,6 +157,16 @@ class Design:
         encoded = {factor: self._encode(factor, frame) for factor in self._recipe.factors}
         return replace(self._recipe, kept=None).build(encoded, len(frame))
 
+    def pruned(self) -> set[Hashable]:
+        """The variables whose own term lost a column, as a collinear one does in pyfixest."""
+        recipe, start, found = self._recipe, 0, set[Hashable]()
+        for factors, width in recipe.spans if recipe.kept is not None else ():
+            own = {name for factor in factors for name in factor.variables}
+            if len(own) == 1 and not set(range(start, start + width)) <= set(recipe.kept or ()):
+                found |= own
+            start += width
+        return found
+
     def steps(self, name: Hashable) -> list[str]:
         """The terms that jump somewhere in the observed range of a variable."""
 
