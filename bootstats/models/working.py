@@ -15,6 +15,7 @@ from bootstats.models.glm import GeneralisedLinear
 from bootstats.models.linalg.condensed import ClusteredRows
 
 SingleIndex = GeneralisedLinear | AbsorbedPoisson
+STAGES = 12  # attempts, on the way from the estimate to a null
 
 
 class Working(Model):
@@ -75,20 +76,30 @@ class Working(Model):
 
         The estimates have m x r `slopes`, and lie `distance` from the null. NaN without such a fit.
         """
+        step, axes, left, stride = np.zeros(self.rank), np.eye(self.rank), 1.0, 1.0
+        for _ in range(STAGES):
+            # Go as least squares would. If that leaves the family's range, go in shorter stages.
+            move = axes @ np.linalg.pinv(slopes @ axes) @ distance
+            if (fit := self._best(step - stride * move, linalg.null_space(slopes))) is None:
+                stride /= 2
+                continue
+            step, axes, left = fit.params[: self.rank], fit.axes[: self.rank], left - stride
+            if not left:
+                return self._shared(fit.basis.q @ (slopes @ axes).T * fit.residuals[:, None])
+            stride = min(2 * stride, left)
+        return np.full((self.units.rows, len(slopes)), np.nan)
+
+    def _best(self, step: Array, free: Array) -> SingleIndex | None:
+        """The best fit that lies along the `free` directions from a step, if one can be found."""
         build, columns, linear, _ = self._parts
-        step, free = -np.linalg.pinv(slopes) @ distance, linalg.null_space(slopes)
-        missing = np.full((self.units.rows, len(slopes)), np.nan)
         try:
             with np.errstate(all="ignore"):
                 if size := free.shape[1]:
                     rest = build(
                         np.zeros(size), exog=columns @ free, offset=linear + columns @ step
                     )
-                    step += free @ rest.solution()[:size]
-                full = build(step, exog=columns, offset=linear)
+                    step = step + free @ rest.solution()[:size]
+                fit = build(step, exog=columns, offset=linear)
         except ValueError:  # some means lie outside the family's range
-            return missing
-        if full.rank < self.rank:
-            return missing
-        weights = full.basis.q @ (slopes @ full.axes[: self.rank]).T
-        return self._shared(weights * full.residuals[:, None])
+            return None
+        return fit if fit.rank == self.rank else None

@@ -8,13 +8,16 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import linalg
+from scipy import linalg, optimize
+from statsmodels.tools.sm_exceptions import DomainWarning
 
 import bootstats
 from bootstats import BootstrapWarning, Wild
-from bootstats.core import Groups, Units
+from bootstats.core import Engine, Groups
+from bootstats.inference.choice import infer
 from bootstats.models.absorbed_poisson import AbsorbedPoisson
-from bootstats.models.working import Working
+from bootstats.quantities import Linear
+from bootstats.resampling import Run
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:There is no standard error or interval"),
@@ -229,15 +232,32 @@ def test_a_separated_level_costs_the_slopes_nothing(data, adjust):
     assert boot.conf_int().loc["level"].isna().all()
 
 
-def test_absorbed_effects_have_the_restricted_influence_of_dummies(data):
-    recipe = Recipe(data, "gravity", [], False)
-    exog, factors = data[["x", "z"]].to_numpy(), [Groups.of(data.cl), Groups.of(data.year)]
-    params = recipe.R @ recipe.fit.params.to_numpy()
-    model = AbsorbedPoisson(params, Units(len(data)), exog, recipe.y, factors)
-    for size in (1, 2):
-        rows = Working(model).restricted_influence(model.axes[:size], params[:size] - 0.1)
-        statistic = recipe.quadratic(rows.sum(0), rows - rows.mean(0), False)
-        assert_allclose(statistic, recipe.score(recipe.R[:size], [0.1] * size)[0], rtol=1e-5)
+@pytest.mark.parametrize("adjust", [True, False])
+@pytest.mark.parametrize("clusters", CLUSTERS.values(), ids=CLUSTERS)
+def test_absorbed_effects_equal_dummies(data, clusters, adjust):
+    recipe = Recipe(data, "gravity", clusters, adjust)
+    dummies, factors = recipe.boot[["x", "z"]], [Groups.of(data.cl), Groups.of(data.year)]
+    units, exog = recipe.boot._findings.source.run.model.units, data[["x", "z"]].to_numpy()
+    model = AbsorbedPoisson(dummies.params.to_numpy(), units, exog, recipe.y, factors)
+    seed = recipe.boot._findings.source.run.resampler.seed
+    run = Run.start(Wild(adjust=adjust), model, DRAWS, seed, Engine(1))
+    assert_allclose(run.solutions.params[:, :2], dummies.draws, atol=1e-6)
+    table = infer(Linear.of(run, np.eye(2, 3))).table("inverted", "two-sided", 0.2, np.zeros(2))
+    assert_allclose(table, np.c_[dummies.conf_int(0.2), dummies.pvalues], atol=1e-5)
+
+
+def test_a_null_is_reached_where_least_squares_would_leave_the_range():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.random(99), 6)
+    data = pd.DataFrame({"x": x, "y": rng.poisson(5 + x)})
+    family = FAMILIES.Poisson(FAMILIES.links.Identity())
+    with pytest.warns(DomainWarning):
+        fit = smf.glm("y ~ x", data, family=family).fit(tol=1e-13)
+    level = optimize.brentq(lambda level: np.sum(data.y / (level - 1.2 * x) - 1), 7.2001, 20)
+    params = np.array([level, -1.2])
+    rows = fit.model.score_obs(params) @ np.linalg.inv(-fit.model.hessian(params, observed=False))
+    ours = fit.bootstrap(Wild(adjust=False), DRAWS, rng=1).t_test("x = -1.2").tvalue
+    assert_allclose(ours, rows[:, 1].sum() / (10 * rows[:, 1].std()), rtol=1e-5)
 
 
 def test_a_null_that_no_fit_obeys_is_not_rejected_in_silence(data):
