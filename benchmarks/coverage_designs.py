@@ -155,6 +155,30 @@ def policies(rng, units, treated, years=8):
     return d.assign(y=additive(d) + error, weight=np.exp(0.75 * rng.standard_normal(units))[unit])
 
 
+def crossed(rng, sizes, mean, gravity=False):
+    """One row for each pair of two cluster variables, which each make a quarter of x's variance.
+
+    A binary outcome's copula is made likewise. In a gravity model the mean has effects for both,
+    and a lognormal error of mean 1 gives each cluster its own slope.
+    """
+    first, second = np.divmod(np.arange(sizes[0] * sizes[1]), sizes[1])
+
+    def shared():
+        return (rng.standard_normal(sizes[0])[first] + rng.standard_normal(sizes[1])[second]) / 2
+
+    x, error = (shared() + np.sqrt(0.5) * rng.standard_normal(len(first)) for _ in range(2))
+    d = pd.DataFrame({"x": x, "z": rng.standard_normal(len(x)), "first": first, "second": second})
+    if not gravity:
+        return d.assign(y=1 * (ndtr(error) < mean(d)))
+    noise = np.exp(0.3 * shared() * x - 0.3**2 * x**2 / 4) * rng.gamma(4, 0.25, len(x))
+    return d.assign(y=rng.poisson(mean(d) * np.exp(1 + shared()) * noise))
+
+
+def two_way_fit(d, model, terms):
+    groups = d[["first", "second"]].to_numpy()
+    return fitted(d, model, terms, cov_type="cluster", cov_kwds={"groups": groups}, disp=0)
+
+
 def autoregressive(rng, shape, rho):
     shocks = rng.standard_normal(shape)
     shocks[:, 1:] *= np.sqrt(1 - rho**2)
@@ -381,6 +405,31 @@ def _families():
     yield [
         least_squares(f"AR(1) at {rho}", partial(series, n=150, rho=rho), "HAC", fit=newey_west)
         for rho in (0.8, 0.5)
+    ]
+    wild, trade = {"method": "wild"}, partial(smf.glm, family=sm.families.Poisson())
+    yield [
+        replace(
+            logit(
+                "logit, 15 unequal clusters, wild",
+                partial(clusters, count=15, layout="unequal", mean=binary, family="binary"),
+            ),
+            options=wild,
+        ),
+        Design(
+            "gravity, 20 x 20 clusters",
+            partial(crossed, sizes=(20, 20), mean=counts, gravity=True),
+            partial(two_way_fit, model=trade, terms="x + z + C(first) + C(second)"),
+            counts,
+            0.5,
+            quantities=("slope",),
+        ),
+        Design(
+            "logit, 30 x 15 clusters",
+            partial(crossed, sizes=(30, 15), mean=binary),
+            partial(two_way_fit, model=smf.logit, terms="x + z"),
+            binary,
+            1.0,
+        ),
     ]
 
 
