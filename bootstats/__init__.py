@@ -8,6 +8,7 @@ from bootstats.core.checks import BootstrapWarning
 from bootstats.quantities.simulation.scenarios import Quantile, Shift
 from bootstats.resampling.schemes import Block, Residual, Wild
 from bootstats.resampling.schemes.replicates import Replicates
+from bootstats.results.anderson_rubin import AndersonRubin
 from bootstats.results.binning import BinnedEffects
 from bootstats.results.coefficients import BootstrapResults
 from bootstats.results.combining import concat, mediation
@@ -19,6 +20,7 @@ from bootstats.results.wald_test import WaldTest
 
 __version__ = "0.1.0"
 __all__ = [
+    "AndersonRubin",
     "BinnedEffects",
     "Block",
     "BootstrapResults",

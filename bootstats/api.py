@@ -22,6 +22,7 @@ from bootstats.core import (
 )
 from bootstats.inference import nulls
 from bootstats.models.base import Model
+from bootstats.models.instruments import Instrumented
 from bootstats.models.working import SingleIndex
 from bootstats.quantities import Labels, Linear, Quantity, Source
 from bootstats.quantities.functions import portable
@@ -31,6 +32,7 @@ from bootstats.resampling import DEFAULT_REFITS, DEFAULT_RESAMPLES, Run, one_by_
 from bootstats.resampling.schemes import SCHEMES, Scheme, SchemeName, Wild, choose
 from bootstats.resampling.schemes.replicates import Replicates
 from bootstats.resampling.together import along_clusters, choose_for_all, start_all
+from bootstats.resampling.wild_instruments import NO_ROWS
 from bootstats.resampling.wild_scores import NO_OUTCOMES
 from bootstats.results.coefficients import BootstrapResults
 from bootstats.results.estimates import Estimates
@@ -95,8 +97,8 @@ def bootstrap(
         the methods "case" and "block". Several fits get the same resamples.
     method : str, Residual, Wild, Block or Replicates, optional
         "case", "residual", "parametric", "wild", "block", "bayesian" or "trials". By default "wild"
-        for a clustered linear model or two-way clusters, "block" for a HAC fit, "trials" for a
-        small table of counts, and otherwise "case".
+        for a clustered linear model, two-way clusters or instruments, "block" for a HAC fit,
+        "trials" for a small table of counts, and otherwise "case".
     n_resamples : int, optional
         By default 9,999, or 999 for QuantReg and where each replicate is a refit. At most
         10,000,000.
@@ -193,7 +195,7 @@ def _several(
 
 
 def _for_statistic(method: SchemeName | Scheme | None, model: Model) -> Scheme:
-    if method is None and len(model.units.clusters) == 1:
+    if method is None and (len(model.units.clusters) == 1 or isinstance(model, Instrumented)):
         method = "case"  # a statistic may depend on the rows, which the wild method holds fixed
     if (scheme := choose(method, model)).changes not in ("counts", "outcomes"):
         raise ValueError(
@@ -202,6 +204,8 @@ def _for_statistic(method: SchemeName | Scheme | None, model: Model) -> Scheme:
         )
     if scheme.changes == "outcomes" and isinstance(model, SingleIndex):
         raise ValueError(f"statistic= {NO_OUTCOMES}")
+    if scheme.changes == "outcomes" and isinstance(model, Instrumented):
+        raise ValueError(f"statistic= refits resampled rows. {NO_ROWS}")
     return scheme
 
 

@@ -1,6 +1,6 @@
 """Data with endogenous regressors, and the k-class estimators as textbooks write them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -48,9 +48,6 @@ class Sample:
         root = self.root[rows, None]
         x, z = (np.c_[columns[rows], dummies] * root for columns in (self.x, self.z))
         return self.y[rows] * root[:, 0], x, z
-
-    def unweighted(self):
-        return replace(self, root=np.ones(len(self.y)))
 
 
 def left_by(z, columns):

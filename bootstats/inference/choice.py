@@ -1,5 +1,6 @@
 """The kind of inference that a quantity gets."""
 
+from bootstats.inference.efficient import EfficientInference, TwoWayEfficientInference
 from bootstats.inference.inference import Inference
 from bootstats.inference.pooled import Pooled
 from bootstats.inference.replicated import Replicated
@@ -8,6 +9,7 @@ from bootstats.inference.wild import TwoWayInference, WildInference
 from bootstats.quantities import Imputed, Quantity
 from bootstats.resampling.schemes.replicates import ScaledSquares
 from bootstats.resampling.subclusters import SubclusterSandwich
+from bootstats.resampling.wild_instruments import StagesSandwich, TwoWayStagesSandwich
 from bootstats.resampling.wild_sandwich import TwoWaySandwich, WildSandwich
 
 
@@ -19,6 +21,10 @@ def infer(quantity: Quantity) -> Inference:
             return Replicated(quantity, rule)
         case SubclusterSandwich():
             return SubclusterInference(quantity, rule)
+        case TwoWayStagesSandwich():
+            return TwoWayEfficientInference(quantity, rule)
+        case StagesSandwich():
+            return EfficientInference(quantity, rule)
         case TwoWaySandwich():
             return TwoWayInference(quantity, rule)
         case WildSandwich():

@@ -11,6 +11,8 @@ from bootstats.resampling import STUDENTIZED, IntervalName
 def at_floor(inference: Inference, method: IntervalName, side: Side, pvalues: Array) -> Array:
     """Of M pointwise p-values. Those read off a t distribution have no floor."""
     if method == "inverted":
+        if inference.tails(side) > 1:
+            return _none_beyond(inference, "greater", pvalues / 2)
         return _none_beyond(inference, side, pvalues)
     least = 1 / ((~np.isnan(inference.draws)).sum(axis=1) + 1)
     if method in STUDENTIZED:  # a draw may count and yet have no t statistic

@@ -298,6 +298,16 @@ class Inference:
         self._check_tail(method, max(needed))
         return result
 
+    def broken_sets(
+        self, method: IntervalName, side: Side, alpha: float, null: Array
+    ) -> dict[int, Array]:
+        """The pieces of each row whose confidence set is not all that lies between its limits."""
+        return {}
+
+    def tails(self, side: Side) -> int:
+        """How many one-sided tests make up a p-value that imposes its null."""
+        return 1
+
     def _check_tail(self, method: IntervalName, needed: float) -> None:
         draws, units = self.draws.shape[1], self.run.model.units
         resolution = draws if self.run.resampler.enumerated else self.run.variance.resolution

@@ -212,6 +212,28 @@ class Instrumented(Scored):
         steps, _, lost = self._solve(self._products(weights), df)
         return Solutions(self.move(steps * self._scale), lost)
 
+    @cached_property
+    def first_stage(self) -> Array:
+        """Each endogenous regressor's robust F, given the others (Sanderson and Windmeijer 2016).
+
+        NaN where the clusters are too few for the instruments' covariance.
+        """
+        excluded, units = self.instruments[:, self.included :], self.units
+        ways = list(units.clusters or [units.groups])
+        ways += [ways[0].crossed(ways[1])] if len(ways) == 2 else []
+        # Effects take no degrees of freedom from sums over clusters.
+        df = self.first_stage_df + units.absorbed * bool(units.clusters)
+        strengths = []
+        for column in self.axes[self.endogenous, self.included :] @ self.outcomes[:, :-1].T:
+            slopes = excluded.T @ column
+            sums = [way.sum(excluded, column - excluded @ slopes) for way in ways]
+            terms = zip(sums, (1, 1, -1), strict=False)
+            covariance = np.sum([sign * s.T @ s * len(s) / (len(s) - 1) for s, sign in terms], 0)
+            values, vectors = np.linalg.eigh(covariance * (units.rows - 1) / df)
+            sound = values[0] > SINGULAR * values[-1]
+            strengths.append(np.square(slopes @ vectors) @ (1 / values) if sound else np.nan)
+        return np.array(strengths) / (excluded.shape[1] - len(self.endogenous) + 1)
+
     def _errors(self) -> Array:
         residuals = self.outcomes[:, -1]
         return (residuals - residuals.mean()) * np.sqrt(self.units.rows / self.df)

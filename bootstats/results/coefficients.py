@@ -11,6 +11,7 @@ from bootstats.quantities.simulation.request import Others, Request
 from bootstats.quantities.simulation.shorthands import along
 from bootstats.resampling import Resample
 from bootstats.results import effects
+from bootstats.results.anderson_rubin import AndersonRubin
 from bootstats.results.binning import BinnedEffects, binned
 from bootstats.results.estimates import Alternative, Estimates
 from bootstats.results.event_study import EventStudy, event_study
@@ -241,6 +242,24 @@ class BootstrapResults(Estimates):
         if equal:
             raise ValueError("Give restrictions or equal=True, not both.")
         return WaldTest.of(restrict(self._findings, constraints))
+
+    def anderson_rubin(self, null: Any = 0.0) -> AndersonRubin:
+        """Test the endogenous regressors' coefficients, however weak the instruments are.
+
+        It uses the run's wild weights or, after another method, wild weights from the run's seed.
+        After ``Wild(adjust=False)`` it is boottest's form, which few clusters make too liberal.
+
+        Parameters
+        ----------
+        null : float, list or dict
+            The coefficient of each endogenous regressor.
+
+        Returns
+        -------
+        AndersonRubin
+            It has the confidence set, and an example.
+        """
+        return AndersonRubin.of(self._findings, null)
 
     def resamples(self) -> Iterator[Resample]:
         """Replay the data behind each row of `draws`, to check a replicate or to reuse it.

@@ -141,6 +141,34 @@ class Estimates(Tabulated, Plotted):
         table = self._findings.table(Confidence(alpha, method, simultaneous), alternative)
         return pd.DataFrame(table[:, :2], self._findings.labels.index.copy())
 
+    def conf_set(
+        self, alpha: float = 0.05, method: IntervalName | None = None, *, simultaneous: bool = False
+    ) -> pd.DataFrame:
+        """The confidence sets that `conf_int` spans, with a row for each piece.
+
+        With weak instruments, the wild method's set may have several pieces, or none.
+
+        Parameters
+        ----------
+        alpha, method, simultaneous
+            As in `conf_int`.
+
+        Returns
+        -------
+        DataFrame
+            Columns lower and upper. A quantity's label is repeated for each of its pieces.
+
+        Examples
+        --------
+        >>> boot["poverty"].conf_set().shape
+        (1, 2)
+        """
+        findings, asked = self._findings, Confidence(alpha, method, simultaneous)
+        limits, broken = findings.table(asked)[:, None, :2], findings.broken_sets(asked)
+        sets = [broken.get(row, whole) for row, whole in enumerate(limits)]
+        index = findings.labels.index.repeat([len(pieces) for pieces in sets])
+        return pd.DataFrame(np.vstack(sets), index, ["lower", "upper"])
+
     def summary_frame(
         self, alpha: float = 0.05, method: IntervalName | None = None, *, simultaneous: bool = False
     ) -> pd.DataFrame:

@@ -150,6 +150,10 @@ class Findings:
             table[:, 2] = inference.single_step(table[:, 2], side)
         return table
 
+    def broken_sets(self, asked: Confidence) -> dict[int, Array]:
+        method, alpha = self.inference.method(asked.method), self.pointwise_alpha(asked, self.side)
+        return self.inference.broken_sets(method, self.side, alpha, self.nulls)
+
     def frame(self, asked: Confidence, pvalues: bool = True) -> pd.DataFrame:
         table, inference = self.table(asked, pvalues=pvalues), self.inference
         columns = {

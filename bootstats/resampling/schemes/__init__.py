@@ -4,6 +4,7 @@ from typing import Literal
 
 from bootstats.core import listing, unknown
 from bootstats.models.base import Model, Regression
+from bootstats.models.instruments import Instrumented
 from bootstats.models.working import SingleIndex
 from bootstats.resampling.schemes.base import Scheme
 from bootstats.resampling.schemes.bayesian import Bayesian
@@ -28,6 +29,8 @@ def choose(method: str | Scheme | None, model: Model) -> Scheme:
         # For a likelihood with one cluster variable, refits cover as well as scores do.
         if len(model.units.clusters) > isinstance(model, SingleIndex) and "wild" in allowed:
             method = "wild"
+        elif isinstance(model, Instrumented) and "wild" in allowed:
+            method = "wild"  # no other keeps its level when the instruments are weak
         elif "trials" in allowed and too_few_rows(model):
             method = "trials"
         else:  # a model that we cannot refit gets draws only when the user asks for them

@@ -13,6 +13,7 @@ from bootstats.models.of_rows import OfRows
 from bootstats.resampling.schemes.replicates import Replicates
 from bootstats.results.findings import Confidence, Findings
 from bootstats.results.tables.digits import BIAS, DF, ERROR, NULL, PVALUE, journal_digits
+from bootstats.results.tables.instruments import first_stage_facts, first_stage_notes, set_notes
 from bootstats.results.tables.style import Style
 from bootstats.results.tables.summary import Summary
 from bootstats.results.troubles import troubles
@@ -55,6 +56,7 @@ def facts(findings: Findings) -> dict[str, str]:
             facts[title] = ", ".join(counts)
     if not source.members and (effects := fitted.fixed_effects):
         facts[FIXED] = ", ".join(f"{each.name} ({each.levels:,})" for each in effects)
+    facts |= first_stage_facts(findings)
     if len(source) > 1:
         facts["Imputations"] = str(len(source))
     draws = findings.inference.draws
@@ -158,6 +160,7 @@ def summarise(
     notes += _null_notes(findings) * ("pvalue" in chosen or not style.columns)
     notes += floor_notes(findings, numbers["pvalue"].to_numpy()[floored])
     notes += _trust_notes(findings, asked)
+    notes += first_stage_notes(findings, asked) + set_notes(findings, asked, style.digits)
     notes += troubles(inference, findings.labels.index, fitted, traceback=False)
     if np.isinf(numbers[["lower", "upper"]].to_numpy()).any() and findings.side == "two-sided":
         notes.append("An infinite limit means that the interval is unbounded on that side.")
