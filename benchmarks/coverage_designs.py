@@ -22,6 +22,7 @@ from scipy import stats
 from scipy.signal import lfilter
 from scipy.special import expit, ndtr, ndtri
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.sandbox.regression.gmm import IV2SLS
 
 QUANTITIES = ("slope", "difference", "ratio", "average", "marginal effect", "band")
 MEAN_CLUSTER_SIZE = 20
@@ -39,7 +40,7 @@ class Design:
     mean: Callable[[Any], Any]  # the true expected value, from a frame or a dict
     slope: float
     quantities: tuple[str, ...] = QUANTITIES
-    options: dict[str, Any] = field(default_factory=dict)  # of bootstrap()
+    options: dict[str, Any] = field(default_factory=dict)  # of bootstrap(), which may name columns
     term: str = "x"
     others: str = "typical"  # how the band treats what it does not set
     held_out: bool = False
@@ -202,6 +203,32 @@ def incomplete(rng, n, column):
         drawn = exog @ (best + sigma * root @ rng.standard_normal(3)) + rng.normal(0, sigma, n)
         d[f"imputed{j}"] = np.where(gaps, drawn, known)
     return d
+
+
+def endogenous(rng, instruments, strength, count=None):
+    """The two stages' errors have a correlation of 0.9, and a variance of (1 + i1^2) / 2.
+
+    There are 200 rows, or clusters of unequal sizes, in which the instruments and the errors have
+    intraclass correlations of 0.5 and 0.3. `strength` is the length of the first stage's slopes.
+    """
+    cluster = clusters(rng, count, "unequal").cluster.to_numpy() if count else np.arange(200)
+
+    def correlated(share, width):
+        common, own = (rng.standard_normal((n, width)) for n in (cluster[-1] + 1, len(cluster)))
+        return np.sqrt(share) * common[cluster] + np.sqrt(1 - share) * own
+
+    excluded = correlated(0.5, instruments)
+    u, other = correlated(0.3, 2).T * np.sqrt((1 + excluded[:, 0] ** 2) / 2)
+    d = pd.DataFrame(excluded, columns=[f"i{j + 1}" for j in range(instruments)])
+    d["z"] = rng.standard_normal(len(d))
+    signal = strength * excluded.sum(axis=1) / np.sqrt(instruments)
+    d["x"] = signal + 0.5 * d.z + 0.9 * u + np.sqrt(1 - 0.9**2) * other
+    return d.assign(y=additive(d) + u, cluster=cluster)
+
+
+def two_stage(d):
+    instruments = sm.add_constant(d.filter(regex=r"^(z|i\d+)$"))
+    return IV2SLS(d.y, sm.add_constant(d[["x", "z"]]), instruments).fit()
 
 
 def fitted(d, model=smf.ols, terms="x * z", weights=None, model_options=None, **options):
@@ -430,6 +457,29 @@ def _families():
             binary,
             1.0,
         ),
+    ]
+    # Each strength was set to give about that median of the robust first-stage F.
+    yield [
+        Design(
+            f"2SLS, {m} instrument{'s' * (m > 1)}, F = {f}, "
+            + (f"{count} clusters" if count else "n = 200"),
+            partial(endogenous, instruments=m, strength=strength, count=count),
+            two_stage,
+            additive,
+            1.0,
+            ("slope",),
+            {"cluster": "cluster"} if count else {},
+        )
+        for m, f, count, strength in [
+            (1, 3, None, 0.17),
+            (1, 3, 25, 0.19),
+            (4, 3, 25, 0.15),
+            (4, 3, None, 0.22),
+            (4, 50, None, 1.05),
+            (4, 50, 25, 0.95),
+            (1, 50, 25, 0.78),
+            (1, 50, None, 0.7),
+        ]
     ]
 
 

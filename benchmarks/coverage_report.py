@@ -50,6 +50,8 @@ if __name__ == "__main__":
     results["relative_width"] = results.width / default.groupby(
         [results.design, results.quantity]
     ).transform("max")
+    # Weak instruments' sets are often unbounded, and have no width to compare.
+    results.loc[np.isinf(results.width) | (results.relative_width == 0), "relative_width"] = np.nan
     groups = results.groupby(["interval", "half"])
     table(
         "Coverage",

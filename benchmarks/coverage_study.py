@@ -1,10 +1,12 @@
-"""How often 95% intervals cover the truth: python benchmarks/coverage_study.py [SAMPLES [CSV]]
+"""How often 95% intervals cover: python benchmarks/coverage_study.py [SAMPLES [CSV [PATTERN]]]
 
 Each design gets the method that follows from its fit, with 999 draws. An interval that is NaN
 counts as a miss. Samples that statsmodels or bootstats refuses are left out, and counted.
-The results go to docs/coverage.csv, which coverage_report.py sums up.
+The results go to docs/coverage.csv, which coverage_report.py sums up. With a PATTERN, only the
+designs whose names match it are run, and the others keep their rows.
 """
 
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -113,7 +115,8 @@ def one_sample(index: int, sample: int, truth: dict[str, Any]) -> list[tuple]:
     data = design.draw(rng)
     fits = design.fit(data)
     fits = fits if isinstance(fits, list) else [fits]
-    runs = [fit.bootstrap(n_resamples=DRAWS, rng=rng, n_jobs=1, **design.options) for fit in fits]
+    options = {name: data.get(value, value) for name, value in design.options.items()}
+    runs = [fit.bootstrap(n_resamples=DRAWS, rng=rng, n_jobs=1, **options) for fit in fits]
     boot, model = bootstats.pool(runs) if len(runs) > 1 else runs[0], fits[0].model
 
     # statsmodels holds the rows fixed, so its averages are judged against the sample's own.
@@ -154,14 +157,22 @@ def cells(found: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def main(samples: str = "2000", path: str | Path = RESULTS) -> None:
+def main(samples: str = "2000", path: str | Path = RESULTS, pattern: str = "") -> None:
     """Each round takes some samples of every design, so that a study cut short is still whole."""
+    chosen = {i: design.name for i, design in enumerate(DESIGNS) if re.search(pattern, design.name)}
+    if not chosen:
+        sys.exit(f"No design's name matches {pattern!r}.")
+    others = []
+    if pattern and Path(path).exists():
+        before = pd.read_csv(path, index_col=[0, 1, 2, 3])
+        others = [before[~before.index.isin(chosen.values(), "design")]]
     with Parallel(-1) as parallel:
-        known, found = parallel(delayed(truths)(i) for i in range(len(DESIGNS))), []
+        known = dict(zip(chosen, parallel(delayed(truths)(i) for i in chosen), strict=True))
+        found = []
         for start in range(0, int(samples), ROUND):
             some = range(start, min(start + ROUND, int(samples)))
-            found += parallel(delayed(some_samples)(i, some, each) for i, each in enumerate(known))
-            cells(pd.concat(found)).to_csv(path)
+            found += parallel(delayed(some_samples)(i, some, known[i]) for i in chosen)
+            pd.concat([*others, cells(pd.concat(found))]).to_csv(path)
             print(f"{some.stop:,} samples", flush=True)
 
 
