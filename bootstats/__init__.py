@@ -10,6 +10,7 @@ from bootstats.resampling.schemes import Block, Residual, Wild
 from bootstats.resampling.schemes.replicates import Replicates
 from bootstats.results.anderson_rubin import AndersonRubin
 from bootstats.results.binning import BinnedEffects
+from bootstats.results.cluster_influence import ClusterInfluence
 from bootstats.results.coefficients import BootstrapResults
 from bootstats.results.combining import concat, mediation
 from bootstats.results.estimates import Estimates
@@ -25,6 +26,7 @@ __all__ = [
     "Block",
     "BootstrapResults",
     "BootstrapWarning",
+    "ClusterInfluence",
     "Estimates",
     "EventStudy",
     "Quantile",

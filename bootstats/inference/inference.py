@@ -67,6 +67,11 @@ class Inference:
     def errors(self) -> Array:
         return np.where(self.judged.lone | np.isnan(self.estimate), np.nan, self._errors())
 
+    @cached_property
+    def borrowing(self) -> Array:
+        """Which quantities have a test but no standard error: see `subclusters`."""
+        return np.zeros(self.quantity.size, bool)
+
     def negative_variance(self) -> Array:
         """Which quantities have none because a formula gives less than zero."""
         return np.zeros(self.quantity.size, bool)

@@ -21,7 +21,7 @@ def acceleration(quantity: Quantity) -> Array:
     units = model.units
     sums = np.zeros((4, units.n_strata, quantity.size))
     for part in blocks(units.groups.count, quantity.size + len(model.params), 2**21):
-        influence = quantity.estimate[:, None] - quantity.at(_left_out(model, part))
+        influence = quantity.estimate[:, None] - quantity.at(without(model, part))
         members = units.stratum_indicator(part)
         term = np.isfinite(influence).astype(float)
         influence[term == 0] = 0
@@ -35,7 +35,7 @@ def acceleration(quantity: Quantity) -> Array:
     return np.where(squares > 0, cubes / (6 * squares**1.5), 0)
 
 
-def _left_out(model: Model, units: slice) -> Points:
+def without(model: Model, units: slice) -> Points:
     if isinstance(model, OfRows):
         return Points(model.without_each()[units])
     steps = model.as_a(Regression).jackknife(units)

@@ -12,6 +12,7 @@ from bootstats.core import Array, check_flag
 from bootstats.inference import joint
 from bootstats.resampling import IntervalName
 from bootstats.results import algebra, diagnostics, reshaping
+from bootstats.results.cluster_influence import ClusterInfluence, cluster_influence
 from bootstats.results.findings import Confidence, Findings
 from bootstats.results.plots.plotted import Plotted
 from bootstats.results.tables.packages import Tabulated
@@ -444,6 +445,21 @@ class Estimates(Tabulated, Plotted):
         DataFrame
         """
         return diagnostics.monte_carlo_error(self._findings, Confidence(alpha, method))
+
+    def cluster_influence(self) -> ClusterInfluence:
+        """Each cluster's size, leverage and influence on these quantities, as Stata's summclust.
+
+        Returns
+        -------
+        ClusterInfluence
+            It prints as a table, and has `plot` and `summary_frame`.
+
+        Examples
+        --------
+        >>> clustered = fit.bootstrap(cluster=np.arange(len(states)) % 9, rng=1)
+        >>> table = clustered["poverty"].cluster_influence().summary()
+        """
+        return cluster_influence(self._findings)
 
     def __getitem__(self, key: Any) -> "Estimates":
         """Select by label as ``params.loc`` does, or by a dict of scenario values.

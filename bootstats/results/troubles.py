@@ -1,14 +1,25 @@
 """What went wrong in the replicates, in words."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 from bootstats.adapters.description import Description, FullDescription
-from bootstats.core import Array, flat_labels, label_text, listing
+from bootstats.core import Array, Groups, flat_labels, label_text, listing
 from bootstats.inference import Inference
 from bootstats.models.base import Regression
+from bootstats.models.linear import LeastSquares
 from bootstats.models.of_rows import OfRows
 from bootstats.quantities import Linear
+from bootstats.resampling.subclusters import SubclusterSandwich
+
+ALIKE = (
+    "That assumes that the clusters are alike in size and in how their errors are correlated: it "
+    "can reject too often if the treated one is larger than the rest, and too seldom if smaller."
+)
+FEW_TREATED = 3  # clusters, up to which true nulls were rejected anywhere from 0 to 12% of the time
+GLANCE = 200  # rows, which are enough to tell that a column is not mostly zero
 
 # Each cause of bad replicates: what happened, and the remedy.
 CAUSES = {
@@ -97,16 +108,75 @@ def _of_lone(inference: Inference, lone: Array, index: pd.Index, fitted: Descrip
             f"{start} Merge rare levels or, if all rows are equally noisy, use method='parametric' "
             "on a fit without cov_type."
         )
-    found = [_lone_cluster(inference, row, fitted) for row in np.flatnonzero(lone)[:3]]
-    if causes := [f"{name} {cause}" for name, cause in zip(names, found, strict=False) if cause]:
-        start += f" Here {'; '.join(causes)}."
+    start += _which_clusters(inference, lone, index, fitted)
     if fitted.fixed_effects and not set(index[lone]) & set(fitted.names):
         start += " For a scenario, average over the fixed effects with others='observed'."
+    by_subcluster = isinstance(inference.run.variance, SubclusterSandwich)
+    if isinstance(fitted.model, LeastSquares) and not by_subcluster:
+        return (
+            f"{start} For a treatment, Wild(along='rows') gives a test and an interval. {ALIKE} Or "
+            "rank its estimate among placebos, refitting with each other cluster as treated."
+        )
     return (
         f"{start} For a treatment, rank its estimate among placebos, refitting with each other "
         "cluster as the treated one. Or, if the rows of a cluster are independent, refit without "
         "cov_type and use method='parametric' without cluster=."
     )
+
+
+def _which_clusters(inference: Inference, lone: Array, index: pd.Index, fit: Description) -> str:
+    found = [_lone_cluster(inference, row, fit) for row in np.flatnonzero(lone)[:3]]
+    names = flat_labels(index[lone])
+    causes = [f"{name} {cause}" for name, cause in zip(names, found, strict=False) if cause]
+    return f" Here {'; '.join(causes)}." * bool(causes)
+
+
+def cautions(inference: Inference, index: pd.Index, fitted: Description) -> list[str]:
+    """What a summary says of tests that rest on one treated cluster, or on two or three."""
+    if (borrowing := inference.borrowing).any():
+        return [
+            f"There is no standard error for {listing(flat_labels(index[borrowing]), 3)}, and the "
+            "test takes one cluster's noise from the others'."
+            f"{_which_clusters(inference, borrowing, index, fitted)} {ALIKE}"
+        ]
+    if not (few := _few_treated(inference, fitted)):
+        return []
+    names, way = flat_labels(index[list(few)]), fitted.model.units.groups
+    found = [
+        f"{name} is zero in all but {len(treated)} clusters{_labelled(way, treated)}"
+        for name, treated in zip(names[:3], few.values(), strict=False)
+    ]
+    more = f", and {len(few) - 3:,} more are alike" * (len(few) > 3)
+    return [
+        f"Here {'; '.join(found)}{more}. With so few treated, the wild cluster test is unreliable: "
+        "it hardly ever rejects if they are small, and too often if they are large or noisy. "
+        "Compare Wild(along='rows'), and see cluster_influence()."
+    ]
+
+
+def _few_treated(inference: Inference, fitted: Description) -> dict[int, Array]:
+    """The rows that are coefficients of a column that few clusters have, and those clusters."""
+    model, quantity, run = fitted.model, inference.quantity, inference.run
+    if not (isinstance(model, Regression) and isinstance(quantity, Linear)):
+        return {}
+    if run.scheme.name != "wild" or not run.variance.by_unit or not model.units.clusters:
+        return {}
+    way, terms, few = model.units.groups, quantity.terms[:, :-1] != 0, {}
+    has_zeros = np.flatnonzero(~model.exog[:: len(model.exog) // GLANCE + 1].all(axis=0))
+    single = (terms.sum(axis=1) == 1) & ~inference.judged.lone
+    for row, column in np.argwhere(terms[:, has_zeros] & single[:, None]).tolist():
+        treated = np.flatnonzero(np.bincount(way.row_codes[model.exog[:, has_zeros[column]] != 0]))
+        if 1 < len(treated) <= FEW_TREATED and 2 * len(treated) < way.count:
+            few[row] = treated
+    return few
+
+
+def _labelled(way: Groups, clusters: Iterable[int]) -> str:
+    if way.labels is None:
+        return ""
+    labels = [way.labels[cluster] for cluster in clusters]
+    key = "" if isinstance(labels[0], str) or not way.name else f"{way.name} = "
+    return f" ({key}{', '.join(map(label_text, labels))})"
 
 
 def _lone_cluster(inference: Inference, row: int, fitted: Description) -> str | None:
@@ -119,13 +189,10 @@ def _lone_cluster(inference: Inference, row: int, fitted: Description) -> str | 
         shares = np.bincount(way.row_codes, weights) / weights.sum()
         if not shares[(top := int(shares.argmax()))] > 0.5:
             continue
-        which = ""
-        if way.labels is not None:
-            label = way.labels[top]
-            key = "" if isinstance(label, str) or not way.name else f"{way.name} = "
-            which = f" ({key}{label_text(label)})"
+        which = _labelled(way, [top])
         used = np.flatnonzero(quantity.terms[row] if isinstance(quantity, Linear) else [])
-        if len(used) == 1 and len(model.params) == model.exog.shape[1] > used[0]:
+        one_index = len(model.params) - bool(model.effects) == model.exog.shape[1]
+        if len(used) == 1 and one_index and used[0] < model.exog.shape[1]:
             others = model.exog[way.row_codes != top, used[0]]
             if np.ptp(others) == 0 < np.ptp(model.exog[:, used[0]]):
                 return f"varies in only one cluster{which}"

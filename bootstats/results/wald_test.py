@@ -64,7 +64,7 @@ class WaldTest:
     @classmethod
     def of(cls, findings: Findings) -> "WaldTest":
         inference, null = findings.inference, findings.nulls
-        if np.isnan(inference.errors).any():
+        if (np.isnan(inference.errors) & ~inference.borrowing).any():
             raise ValueError(
                 "Some of these restrictions have no standard error, so they cannot be tested "
                 "together. Their summary shows which, and why."

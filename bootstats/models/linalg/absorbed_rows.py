@@ -26,22 +26,24 @@ class AbsorbedLeverage:
         self.effects, self.groups = effects, groups
         self.columns = np.column_stack([q, residuals / (np.linalg.norm(residuals) or 1)])
         with one_blas_thread():  # the products are too small to share
-            self.inflated, lone = self._of_rows() if groups.codes is None else self._of_clusters()
-        self.lone = lone[np.linalg.norm(lone, axis=1) > NO_SLOPE]
+            find = self._of_rows if groups.codes is None else self._of_clusters
+            self.inflated, lone, owners = find()
+        sloped = np.linalg.norm(lone, axis=1) > NO_SLOPE
+        self.lone, self.owners = lone[sloped], owners[sloped]
 
     def inflate(self, values: Array) -> Array:
         """For n x m combinations of `q` and `residuals`."""
         return self.inflated @ (self.columns.T @ values)
 
-    def _of_rows(self) -> tuple[Array, Array]:
+    def _of_rows(self) -> tuple[Array, Array, Array]:
         q = self.columns[:, :-1]
         hat = self.effects.hat + np.vecdot(q, q)
-        return self.columns * inflation(hat)[:, None], q[hat > FULL]
+        return self.columns * inflation(hat)[:, None], q[hat > FULL], np.flatnonzero(hat > FULL)
 
-    def _of_clusters(self) -> tuple[Array, Array]:
-        effects, inflated, lone = self.effects, np.empty(self.columns.shape), []
+    def _of_clusters(self) -> tuple[Array, Array, Array]:
+        effects, inflated, lone, owners = self.effects, np.empty(self.columns.shape), [], []
         nested, width = effects.nested(self.groups), effects.axes.shape[1]
-        for _, rows, joined in effects.pieces(self.groups, self.columns):
+        for members, rows, joined in effects.pieces(self.groups, self.columns):
             stretch = (lambda values: values) if nested else self._stretch(rows.ravel())
             joined = stretch(joined)
             design, values = joined[..., :-1], joined[..., width:]
@@ -56,7 +58,8 @@ class AbsorbedLeverage:
                 change = design @ (vectors @ (cluster_factor(hat) * sums))
             inflated[rows] = stretch(values + change)
             lone.append(sums[hat > FULL, :-1])
-        return inflated, np.concatenate(lone)
+            owners.append(members[np.nonzero(hat > FULL)[0]])
+        return inflated, np.concatenate(lone), np.concatenate(owners)
 
     def _stretch(self, rows: Array) -> Callable[[Array], Array]:
         """A, for these rows. A level that lies within one cluster drops out."""

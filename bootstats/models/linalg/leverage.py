@@ -39,8 +39,8 @@ class ClusterLeverage:
 
     def __init__(self, q: Array, groups: Groups) -> None:
         self.blocks = []
-        lone = []
-        for _, rows in by_size(groups.row_codes):
+        lone, owners = [], []
+        for members, rows in by_size(groups.row_codes):
             part = q[rows]
             if rows.shape[1] < q.shape[1]:
                 hat, vectors = np.linalg.eigh(part @ part.mT)
@@ -51,7 +51,8 @@ class ClusterLeverage:
             full = hat > FULL  # as along the cluster's own dummy
             self.blocks.append((rows, vectors, cluster_factor(hat)))
             lone.append((vectors.mT @ part)[full] if full.any() else q[:0])
-        self.lone = np.concatenate(lone)
+            owners.append(members[np.nonzero(full)[0]])
+        self.lone, self.owners = np.concatenate(lone), np.concatenate(owners)
 
     def inflate(self, residuals: Array) -> Array:
         inflated = residuals.copy()

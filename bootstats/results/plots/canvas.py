@@ -127,7 +127,7 @@ class Canvas:
             "handlelength": 2.4,
         }
         for ax in self.axes:
-            _add_cjk_font(ax)
+            add_cjk_font(ax)
         # The margins of a user's figure are not ours, so there both go inside the first panel.
         top = 1.0
         if note and self.ours:
@@ -155,7 +155,7 @@ class Canvas:
             )
         text = "\n".join(plain(line, cells) for line in lines)
         style = {"ha": "right", "fontsize": "x-small", "fontweight": "normal"}
-        _add_cjk_font(self.figure.supxlabel(text, x=0.99, **style))
+        add_cjk_font(self.figure.supxlabel(text, x=0.99, **style))
 
     def _note_inside(self, note: str) -> float:
         ax = self.axes[0]
@@ -176,7 +176,7 @@ class Canvas:
             legend, spare = self.axes[0].legend(**key, **place, frameon=False), SPARE
         else:  # small panels have no width to spare
             legend, spare = self.figure.legend(**key, loc="outside right center", frameon=False), 0
-        _add_cjk_font(legend)
+        add_cjk_font(legend)
         across, up = legend.get_window_extent().size / self.figure.dpi
         wide, high = self.figure.get_size_inches()
         self.figure.set_size_inches(wide + max(across - spare, 0), max(high, up + 0.8))
@@ -242,11 +242,11 @@ def _given_axes(count: int, ax: AxesLike) -> list[Axes]:
 
 def _bottom(ax: Axes, artist: Artist) -> float:
     """Measure how far down its panel an artist reaches."""
-    _add_cjk_font(artist)
+    add_cjk_font(artist)
     return float(artist.get_window_extent().transformed(ax.transAxes.inverted()).y0)
 
 
-def _add_cjk_font(artist: Artist) -> None:
+def add_cjk_font(artist: Artist) -> None:
     """Give Korean, Chinese and Japanese text a fallback font, after the user's own."""
     for text in artist.findobj(Text):
         if any(map(is_wide, text.get_text())):

@@ -13,6 +13,7 @@ from bootstats.adapters.description import FullDescription
 from bootstats.core import Array
 from bootstats.quantities import Labels, Linear
 from bootstats.resampling.schemes.replicates import Replicates
+from bootstats.resampling.subclusters import SubclusterSandwich
 from bootstats.results import diagnostics, reshaping
 from bootstats.results.findings import Confidence, Findings
 from bootstats.results.plots import captions, roles
@@ -83,8 +84,13 @@ class Plot:
         joined = any(o.label is None or o.group is not None for o in labels.origins)
         if len(labels) > MOST_DENSITIES or (len(labels) > 1 and (joined or self._are_ratios)):
             return "forest"
-        # Replicate weights give draws that do not show the spread.
-        return "forest" if isinstance(self.parts[0].source.run.scheme, Replicates) else "density"
+        run = self.parts[0].source.run  # whose draws may not show the spread
+        hidden = isinstance(run.scheme, Replicates) or self._by_subcluster
+        return "forest" if hidden else "density"
+
+    @property
+    def _by_subcluster(self) -> bool:
+        return isinstance(self.parts[0].source.run.variance, SubclusterSandwich)
 
     @cached_property
     def _keys(self) -> pd.DataFrame:
@@ -214,6 +220,10 @@ class Plot:
             return self.options.note or ""
         sentences = [*more, captions.intervals(self.parts, self.asked, self.kind)]
         sentences += captions.missing(self._tables[0])
+        if self.kind == "density" and self._by_subcluster:
+            sentences.append("The draws do not allow for the clusters")
+        if any(part.inference.borrowing.any() for part in self.parts):
+            sentences.append("With one treated cluster, they assume that the clusters are alike")
         if self.hidden:
             sentences.append(captions.reworded(captions.left_out(self.hidden), self._words))
         return ". ".join(sentences)

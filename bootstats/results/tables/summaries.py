@@ -16,7 +16,7 @@ from bootstats.results.tables.digits import BIAS, DF, ERROR, NULL, PVALUE, journ
 from bootstats.results.tables.instruments import first_stage_facts, first_stage_notes, set_notes
 from bootstats.results.tables.style import Style
 from bootstats.results.tables.summary import Summary
-from bootstats.results.troubles import troubles
+from bootstats.results.troubles import cautions, troubles
 
 FIXED = "Fixed effects"
 JOURNAL_HEADS = {"coef": "Estimate", "estimate": "Estimate", BIAS: "Bias", ERROR: "Std. error"}
@@ -161,6 +161,7 @@ def summarise(
     notes += floor_notes(findings, numbers["pvalue"].to_numpy()[floored])
     notes += _trust_notes(findings, asked)
     notes += first_stage_notes(findings, asked) + set_notes(findings, asked, style.digits)
+    notes += cautions(inference, findings.labels.index, fitted)
     notes += troubles(inference, findings.labels.index, fitted, traceback=False)
     if np.isinf(numbers[["lower", "upper"]].to_numpy()).any() and findings.side == "two-sided":
         notes.append("An infinite limit means that the interval is unbounded on that side.")
