@@ -28,10 +28,9 @@ def rejects(sizes, noise, treated, rng):
     errors = np.sqrt(CORRELATION) * shared + np.sqrt(1 - CORRELATION) * own
     exog = np.c_[np.ones(len(cluster)), rng.normal(size=len(cluster)), cluster < treated]
     fit = sm.OLS(errors * np.where(cluster < treated, noise, 1), exog).fit()
-    method = Wild(along="rows" if treated == 1 else None)
-    return (
-        fit.bootstrap(method, 399, cluster=cluster, rng=rng, n_jobs=1)["x2"].pvalues.iloc[0] <= 0.05
-    )
+    options = {"n_resamples": 399, "cluster": cluster, "rng": rng, "n_jobs": 1}
+    runs = (fit.bootstrap(Wild(along=along), **options) for along in (None, "rows"))
+    return [boot["x2"].pvalues.iloc[0] <= 0.05 for boot in runs]
 
 
 if __name__ == "__main__":
@@ -39,5 +38,6 @@ if __name__ == "__main__":
     samples, rng = int(sys.argv[1]) if sys.argv[1:] else 1000, np.random.default_rng(1)
     for treated in (1, 2, 3, 4):
         for name, design in DESIGNS.items():
-            rate = np.mean([rejects(*design, treated, rng) for _ in range(samples)])
-            print(f"{treated} treated, {name}: {rate:.1%}", flush=True)
+            usual, rows = np.mean([rejects(*design, treated, rng) for _ in range(samples)], axis=0)
+            usual = f"{usual:.1%}" if treated > 1 else "no test"
+            print(f"{treated} treated, {name}: default {usual}, along rows {rows:.1%}", flush=True)

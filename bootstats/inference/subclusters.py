@@ -7,11 +7,12 @@ though its denominator is no standard error (MacKinnon and Webb 2018).
 
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from bootstats.core import Array, Purpose
-from bootstats.inference.judging import Judged, judge, rests_on
+from bootstats.core import Array, Groups, Purpose
+from bootstats.inference.judging import LONE_SHARE, Judged, judge, rests_on
 from bootstats.inference.wild import TwoWayInference
 from bootstats.models.base import covariance_root
 from bootstats.models.linalg.leverage import FULL
@@ -25,10 +26,28 @@ class SubclusterInference(TwoWayInference):
     def judged(self) -> Judged:
         judged, slopes = judge(self.quantity), self.quantity.slopes
         with np.errstate(all="ignore"):
-            lone = rests_on(self.quantity, self.rule.untestable)
+            lone = rests_on(self.quantity, self.rule.untestable) | self._unmatched()
         for directions in self._lone_directions:  # with nothing else, the sandwich is zero
             lone |= np.square(slopes @ directions.T).sum(axis=1) > FULL * np.vecdot(slopes, slopes)
         return replace(judged, lone=judged.lone | (lone & ~np.isnan(judged.estimate)))
+
+    def _unmatched(self) -> Array:
+        """The rows that take one cluster's level without setting it against the others'.
+
+        The sandwich then sees nothing of how clusters' levels vary.
+        """
+        model, slopes = self.rule.sampler.model, self.quantity.slopes
+        slopes = slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
+        ways = sorted(model.units.clusters, key=lambda groups: -groups.count)
+        leverages: list[Any] = model.leverages if self._lone_directions else []
+        unmatched = np.zeros(len(slopes), bool)
+        for way, own in zip(ways, leverages, strict=False):
+            alone = Groups(way.count, own.owners).sum(np.square(own.lone @ slopes.T)).T > LONE_SHARE
+            sums, lengths = self.rule.levels(way)
+            weights = slopes @ sums.T  # of each cluster's level in each quantity
+            level = np.abs(weights) * (alone & (np.square(weights / lengths) > LONE_SHARE))
+            unmatched |= np.abs((weights * ~alone).sum(axis=1)) < level.max(axis=1) / 2
+        return unmatched
 
     @cached_property
     def _lone_directions(self) -> list[Array]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bootstats.core import Array
+from bootstats.core import Array, Groups
 from bootstats.models.base import LinearInErrors
 from bootstats.models.linalg.leverage import FULL
 from bootstats.resampling.wild_sandwich import TwoWaySandwich
@@ -23,15 +23,20 @@ class SubclusterSandwich(TwoWaySandwich):
             "subclusters do not. Leave out along=."
         )
 
+    def levels(self, way: Groups) -> tuple[Array, Array]:
+        """The step from adding 1 to each cluster's outcomes, and the length of that change."""
+        model = self.sampler.model
+        root = np.ones(model.units.rows) if model.root is None else model.root
+        return way.sum(model.basis.q, root), np.sqrt(np.bincount(way.row_codes, root**2))
+
     @cached_property
     def untestable(self) -> list[Array]:
         """Directions whose noise no other cluster shows: one subcluster's, and fixed effects."""
         model, found = self.sampler.model.as_a(LinearInErrors), [self.sampler.rows.leverage.lone]
-        root = np.ones(model.units.rows) if model.root is None else model.root
         for way in model.units.clusters:
             if way.count <= model.rank:
-                lengths = np.sqrt(np.bincount(way.row_codes, root**2))
-                dummies = way.sum(model.basis.q, root) / lengths[:, None]
+                sums, lengths = self.levels(way)
+                dummies = sums / lengths[:, None]
                 if (np.vecdot(dummies, dummies) > FULL).all():
                     found.append(dummies)
         return [directions for directions in found if len(directions)]

@@ -1,6 +1,7 @@
 """Each cluster's size, leverage and influence on some quantities."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,10 @@ class Block:
     def named(self) -> list[int]:
         rest = range(len(self.table) * (len(self.table) <= MOST_LISTED))
         return list(dict.fromkeys([*self.standing_out, *rest]))
+
+    def cluster(self, label: Any) -> str:
+        """In a table, where a bare number would read as a result."""
+        return f"{self.table.index.name} " * isinstance(label, Real) + label_text(label)
 
     def describe(self) -> pd.DataFrame:
         rows = self.table.describe().loc[list(STATISTICS)].rename(STATISTICS)
@@ -131,7 +136,7 @@ class ClusterInfluence:
         """
         frames, spreads, about, notes = [], [], dict(self._facts), []
         for block in self._blocks:
-            listed = block.table.iloc[block.named].rename(label_text)
+            listed = block.table.iloc[block.named].rename(block.cluster)
             frames.append(pd.concat([listed, block.describe()]).rename_axis(None))
             spread = block.table["estimate_without"].std()
             spreads += [spread] * (len(frames[-1]) - 1) + [np.nan]
@@ -142,7 +147,7 @@ class ClusterInfluence:
             if known:
                 about[f"Effective clusters{which}"] = ", ".join(known)
             if len(labels := block.table.index[block.standing_out]):
-                notes.append(f"Standing out{which}: {', '.join(map(label_text, labels))}.")
+                notes.append(f"Standing out{which}: {', '.join(map(block.cluster, labels))}.")
         table = self._joined(frames).dropna(axis=1, how="all")
         of = "" if "quantity" in self._levels else f": {self._blocks[0].title}"
         return _Table(

@@ -125,9 +125,9 @@ def _of_lone(inference: Inference, lone: Array, index: pd.Index, fitted: Descrip
 
 
 def _which_clusters(inference: Inference, lone: Array, index: pd.Index, fit: Description) -> str:
-    found = [_lone_cluster(inference, row, fit) for row in np.flatnonzero(lone)[:3]]
-    names = flat_labels(index[lone])
-    causes = [f"{name} {cause}" for name, cause in zip(names, found, strict=False) if cause]
+    rows = zip(np.flatnonzero(lone)[:3], flat_labels(index[lone]), strict=False)
+    found = (_lone_cluster(inference, row, name, fit) for row, name in rows)
+    causes = dict.fromkeys(filter(None, found))
     return f" Here {'; '.join(causes)}." * bool(causes)
 
 
@@ -179,7 +179,7 @@ def _labelled(way: Groups, clusters: Iterable[int]) -> str:
     return f" ({key}{', '.join(map(label_text, labels))})"
 
 
-def _lone_cluster(inference: Inference, row: int, fitted: Description) -> str | None:
+def _lone_cluster(inference: Inference, row: int, name: str, fitted: Description) -> str | None:
     """How a quantity depends on the one cluster that holds most of its weight, if one does."""
     model, quantity = fitted.model, inference.quantity
     if not isinstance(model, Regression) or model.basis.q.shape != (model.units.rows, model.rank):
@@ -195,8 +195,8 @@ def _lone_cluster(inference: Inference, row: int, fitted: Description) -> str | 
         if len(used) == 1 and one_index and used[0] < model.exog.shape[1]:
             others = model.exog[way.row_codes != top, used[0]]
             if np.ptp(others) == 0 < np.ptp(model.exog[:, used[0]]):
-                return f"varies in only one cluster{which}"
-        return f"depends on only one cluster{which}"
+                return f"{fitted.names[used[0]]} varies in only one cluster{which}"
+        return f"{name} depends on only one cluster{which}"
     return None
 
 

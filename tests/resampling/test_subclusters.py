@@ -181,6 +181,10 @@ def test_what_the_other_clusters_cannot_stand_in_for_has_no_test(data):
     assert boot["one"].pvalues.isna().all()
     boot = smf.ols("y ~ x:state - 1", data).fit().bootstrap(Wild(along="rows"), 99, cluster="state")
     assert boot.pvalues.isna().all()
+    fit = smf.ols("y ~ x + treat", data.assign(treat=1 * (data.state == "S2"))).fit()
+    levels = fit.bootstrap(Wild(along="rows"), 99, cluster="state").simulate({"treat": [0, 1]})
+    assert levels.conf_int()[0].isna().tolist() == [False, True]
+    assert levels.first_difference("treat").pvalues.notna().all()
 
 
 def test_two_or_three_treated_clusters_are_named(data):
@@ -194,6 +198,6 @@ def test_two_or_three_treated_clusters_are_named(data):
 
 def test_a_pickle_keeps_no_labels(data):
     boot = smf.ols("y ~ x", data).fit().bootstrap(Wild(along=data.county), 99, cluster="state")
-    saved = pickle.dumps(boot)
+    saved = pickle.dumps(boot := boot["x"])
     assert b"county 1" not in saved
     assert_allclose(pickle.loads(saved).conf_int(), boot.conf_int())

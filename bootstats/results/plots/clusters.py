@@ -68,7 +68,9 @@ def _name(ax: Axes, block: "Block", points: Array) -> None:
     dots = [Bbox([each - radius, each + radius]) for each in pixels[block.named]]
     taken, out = [text.get_window_extent() for text in ax.texts], block.standing_out
     backing = {"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 0}  # over the lines only
-    for i in block.named:
+    for i, dot in zip(block.named, dots, strict=True):
+        if i not in out and dot.padded(radius).count_overlaps(dots) > 1:
+            continue  # in a clump, the name could be any mark's
         name = plain(label_text(block.table.index[i]), 22)
         for distance, (across, up) in product(DISTANCES if i in out else DISTANCES[:1], SIDES):
             line = {"arrowstyle": "-", "linewidth": 0.5, "color": marks.ink(), "shrinkA": 0}
