@@ -14,7 +14,7 @@ import numpy as np
 from bootstats.core import Array, Groups, Purpose
 from bootstats.inference.judging import LONE_SHARE, Judged, judge, rests_on
 from bootstats.inference.wild import TwoWayInference
-from bootstats.models.base import covariance_root
+from bootstats.models.base import Regression, covariance_root
 from bootstats.models.linalg.leverage import FULL
 from bootstats.resampling.subclusters import SubclusterSandwich
 
@@ -36,7 +36,7 @@ class SubclusterInference(TwoWayInference):
 
         The sandwich then sees nothing of how clusters' levels vary.
         """
-        model, slopes = self.rule.sampler.model, self.quantity.slopes
+        model, slopes = self.run.model.as_a(Regression), self.quantity.slopes
         slopes = slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
         ways = sorted(model.units.clusters, key=lambda groups: -groups.count)
         leverages: list[Any] = model.leverages if self._lone_directions else []

@@ -25,7 +25,7 @@ class SubclusterSandwich(TwoWaySandwich):
 
     def levels(self, way: Groups) -> tuple[Array, Array]:
         """The step from adding 1 to each cluster's outcomes, and the length of that change."""
-        model = self.sampler.model
+        model = self.sampler.model.as_a(LinearInErrors)
         root = np.ones(model.units.rows) if model.root is None else model.root
         return way.sum(model.basis.q, root), np.sqrt(np.bincount(way.row_codes, root**2))
 

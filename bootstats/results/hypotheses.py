@@ -8,7 +8,7 @@ import pandas as pd
 import patsy
 
 from bootstats.core import Array, listing
-from bootstats.inference.wild import WildInference
+from bootstats.inference.wild import TwoWayInference, WildInference
 from bootstats.quantities import Labels, combine
 from bootstats.results.estimates import Estimates
 from bootstats.results.findings import Confidence, Findings
@@ -95,7 +95,9 @@ class TTest(Estimates):
 
     def _summarise(self, asked: Confidence, style: Style) -> Summary:
         note = "The std err is the sample's robust one, which t uses; bse is that of the draws."
-        if isinstance(inference := self._findings.inference, WildInference) and inference.by_scores:
+        if isinstance(inference := self._findings.inference, TwoWayInference):
+            note = "The std err is the sample's robust one, which t uses."
+        if isinstance(inference, WildInference) and inference.by_scores:
             note = "t is the score statistic, and the std err is the one that it implies."
         notes = (note,) * self._studentizes
         # Every restriction was asked for, so none is hidden.
