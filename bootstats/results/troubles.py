@@ -111,8 +111,9 @@ def _of_lone(inference: Inference, lone: Array, index: pd.Index, fitted: Descrip
     start += _which_clusters(inference, lone, index, fitted)
     if fitted.fixed_effects and not set(index[lone]) & set(fitted.names):
         start += " For a scenario, average over the fixed effects with others='observed'."
-    by_subcluster = isinstance(inference.run.variance, SubclusterSandwich)
-    if isinstance(fitted.model, LeastSquares) and not by_subcluster:
+    rule = inference.run.variance
+    by_row = isinstance(rule, SubclusterSandwich) and rule.sampler.sample.groups.codes is None
+    if isinstance(fitted.model, LeastSquares) and not by_row:
         return (
             f"{start} For a treatment, Wild(along='rows') gives a test and an interval. {ALIKE} Or "
             "rank its estimate among placebos, refitting with each other cluster as treated."
