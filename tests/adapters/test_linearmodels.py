@@ -67,7 +67,8 @@ def test_replicates_are_the_librarys_refits(name):
     assert_allclose(boot.params, fit.params)
     for i, resample in zip(range(2), boot.resamples(), strict=False):
         again = MODELS[name](drawn(FULL, resample)).fit()
-        assert_allclose(boot.draws.iloc[i]["x"], again.params["x"], atol=1e-6)
+        slopes = fit.params.index.difference(["const", "Intercept"])
+        assert_allclose(boot.draws.iloc[i][slopes], again.params[slopes], atol=1e-6)
     assert_allclose(boot.marginal_effect("x").params, fit.params["x"])
     assert boot.rsquared == fit.rsquared
     saved = pickle.dumps(boot)

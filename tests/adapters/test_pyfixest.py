@@ -179,6 +179,11 @@ def test_edited_data_are_not_taken_for_other_rows():
             bootstrap([pf.feols("y ~ v", DATA), pf.feols("y ~ v", other)])
 
 
+def two_stage_did():
+    data = DATA.assign(start=2004 * DATA.treat).reset_index(drop=True)
+    return pf.event_study(data, "y", "unit", "year", "start", estimator="did2s")
+
+
 def test_tables_have_the_fits_r_squared():
     fit = pf.feols("y ~ x | unit", DATA)
     boot = bootstrap(fit, n_resamples=99, rng=1)
@@ -191,6 +196,7 @@ def test_tables_have_the_fits_r_squared():
         (lambda: pf.feols("y ~ x | unit", DATA, lean=True), "lean=True"),
         (lambda: pf.feols("y ~ x | unit", DATA, store_data=False), "store_data=False"),
         (lambda: pf.feglm("treat ~ x | year", DATA, family="logit"), "absorbed effects"),
+        (two_stage_did, "did2s"),
         (lambda: pf.feglm("y ~ x", DATA, family="gaussian"), "feglm-gaussian"),
     ],
 )

@@ -44,7 +44,10 @@ def read_pyfixest(fit: Any) -> Estimated:
     kind, params = KINDS.get((name, fit._method)), floats(fit._beta_hat)
     sample: Sample | str
     if kind is None or not params.size:
-        sample = f"Of pyfixest, feols, fepois, logit and probit can be refitted; got {fit._method}."
+        sample = (
+            "Of pyfixest, plain feols, fepois, logit and probit can be refitted; got "
+            f"{fit._method} ({name})."
+        )
     elif kind.startswith("feglm") and fit._has_fixef:
         sample = "A logit or probit cannot be refitted with absorbed effects. Write them as C()."
     elif fit._lean or not fit._store_data:
