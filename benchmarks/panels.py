@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyfixest as pf
-from linearmodels import PanelOLS
+from linearmodels.iv import AbsorbingLS
 from timing import duration, problem, projected, ratio, seconds, table
 
 import bootstats
@@ -44,9 +44,10 @@ def by_pyfixest(frame: pd.DataFrame) -> Any:
 
 
 def by_linearmodels(frame: pd.DataFrame) -> Any:
-    frame = frame.set_index(["unit", "year"])
-    effects = {"entity_effects": True, "time_effects": True, "check_rank": False}
-    return PanelOLS(frame.y, frame[["x1", "x2", "x3"]], **effects).fit()
+    effects = frame[["unit", "year"]].astype("category")  # PanelOLS refuses repeated rows
+    return AbsorbingLS(frame.y, frame[["x1", "x2", "x3"]], absorb=effects).fit(
+        cov_type="unadjusted"
+    )
 
 
 def loop(refit: Any, frame: pd.DataFrame, count: int) -> None:

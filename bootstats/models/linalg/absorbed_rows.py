@@ -1,7 +1,7 @@
 """Leverage, the jackknife and sandwiches of slopes, as if the fixed effects were dummies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +24,8 @@ class AbsorbedLeverage:
 
     def __init__(self, effects: Effects, q: Array, residuals: Array, groups: Groups) -> None:
         self.effects, self.groups = effects, groups
-        self.columns = np.column_stack([q, residuals / (np.linalg.norm(residuals) or 1)])
+        self.columns = np.empty((len(q), q.shape[1] + 1))  # by rows, to be gathered
+        self.columns[:, :-1], self.columns[:, -1] = q, residuals / (np.linalg.norm(residuals) or 1)
         with one_blas_thread():  # the products are too small to share
             find = self._of_rows if groups.codes is None else self._of_clusters
             self.inflated, lone, owners = find()
@@ -130,7 +131,7 @@ class AbsorbedRows(ClusteredRows):
         return self.absorbed
 
     def condensed(self) -> "AbsorbedRows":
-        return self
+        return replace(self, q=np.ascontiguousarray(self.q))
 
     def leave_out(self) -> Jackknife:
         return AbsorbedJackknife(self.q, self.residuals, self.groups, None, None, self.absorbed)

@@ -110,7 +110,7 @@ class Effects:
         for members, rows in by_size(groups.row_codes):
             for part in blocks(len(rows), rows.shape[1] * (width + columns.shape[1]), PIECE_CELLS):
                 flat = rows[part].ravel()
-                joined = np.hstack([self.dummies[flat] @ self.axes, columns[flat]])
+                joined = np.hstack([self.dummies[flat] @ self.axes, columns.take(flat, axis=0)])
                 yield members[part], rows[part], joined.reshape(*rows[part].shape, joined.shape[1])
 
     def coordinates(self, groups: Groups, values: Array) -> list[Any]:

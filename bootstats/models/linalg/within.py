@@ -16,7 +16,7 @@ from bootstats.models.linalg.gram import LARGEST_TABLE, Gram
 RIDGE = 1e-14  # for levels that a resample loses. The equations are consistent, so it moves no fit
 CELLS_PER_ROW = 32  # of a resample's dense equations, past which each gets sparse ones of its own
 MOST_FACTORED_ANEW = 300  # levels, past which iterating is quicker for a single solve
-CELLS_AT_ONCE = 2**19
+CELLS_AT_ONCE = 2**18
 
 Solve = Callable[[Array], Array]
 
@@ -26,7 +26,8 @@ class Within:
         """`columns` are times `effects.root`, and `groups` are what gets the weights."""
         self.effects, self.columns, self.groups = effects, columns, groups
         self.first, self.levels = effects.first.count, effects.dummies.shape[1]
-        self.width = self.levels - self.first + columns.shape[1]
+        self.others = self.levels - self.first
+        self.width = self.others + columns.shape[1]
         self.dense = self.levels * self.width <= CELLS_PER_ROW * len(columns) + 2**16
         table = groups.count * (effects.axes.shape[1] + columns.shape[1]) ** 2
         self.additive = effects.factored and table <= LARGEST_TABLE and effects.nested(groups)
@@ -38,18 +39,17 @@ class Within:
     def products(self, weights: Array) -> Array:
         """b x m x m, for columns that are orthogonal to the effects in the sample itself."""
         if self.additive:
-            size, table = self.effects.axes.shape[1], self._group_table
-            pieces = []
-            for part in blocks(len(weights), table[0].size, CELLS_AT_ONCE):
-                sums = np.tensordot(weights[part], table, 1)
-                sides = sums[:, :size, size:]
-                explained = sides.mT @ _solve(sums[:, :size, :size], sides)
-                pieces.append(sums[:, size:, size:] - explained)
-            return np.concatenate(pieces)
+            table = self._group_table
+            parts = blocks(len(weights), table[0].size, CELLS_AT_ONCE)
+            size = self.effects.axes.shape[1]
+            return np.concatenate([_net(np.tensordot(weights[p], table, 1), size) for p in parts])
         products = self.totals(weights)
         for part in self.parts(len(weights)):
-            solve, sides = self.equations(weights[part])
-            products[part] -= sides.mT @ solve(sides)
+            if self.dense:
+                products[part] += _net(self._without_first(weights[part])[0], self.others)
+            else:
+                solve, sides = self.equations(weights[part])
+                products[part] -= sides.mT @ solve(sides)
         return products
 
     def totals(self, weights: Array) -> Array:
@@ -60,18 +60,34 @@ class Within:
         """A function that solves D'W D for b x levels x any sides, and the sides D'W X."""
         if not self.dense:
             return self._one_by_one(self.groups.spread(weights).astype(float))
-        first, others = self.first, self.levels - self.first
-        sums = np.ascontiguousarray((self._level_table @ np.ascontiguousarray(weights.T, float)).T)
-        sizes, sums = sums[:, :first, None], sums[:, first:].reshape(len(sums), self.levels, -1)
-        inverse, overlap = (sizes > 0) / np.where(sizes > 0, sizes, 1), sums[:, :first, :others]
-        slopes = overlap * inverse
-        schur = sums[:, first:, :others] - overlap.mT @ slopes
+        first, others = self.first, self.others
+        left, means, roots, sides = self._without_first(weights)
+        overlap = means[..., :others]
 
         def solve(sides: Array) -> Array:
-            rest = _solve(schur, sides[:, first:] - slopes.mT @ sides[:, :first])
-            return np.concatenate([sides[:, :first] * inverse - slopes @ rest, rest], axis=1)
+            own = sides[:, :first] * roots
+            rest = _solve(left[:, :others, :others], sides[:, first:] - overlap.mT @ own)
+            return np.concatenate([(own - overlap @ rest) * roots, rest], axis=1)
 
-        return solve, sums[:, :, others:]
+        return solve, sides
+
+    def _without_first(self, weights: Array) -> tuple[Array, Array, Array, Array]:
+        """The products of [O X] net of the first factor F, but for X'W X itself.
+
+        Then N^(-1/2) F'W [O X] and N^(-1/2), where N = F'W F, and last the sides.
+        """
+        first, others = self.first, self.others
+        sums = self._level_table @ np.ascontiguousarray(weights.T, float)
+        sizes, sums = (
+            sums[:first].T[..., None],
+            sums[first:].T.reshape(len(weights), self.levels, -1),
+        )
+        roots = (sizes > 0) / np.sqrt(np.maximum(sizes, 1e-300))
+        means = np.multiply(sums[:, :first], roots, order="C")
+        left = means.mT @ means
+        np.negative(left, out=left)
+        left[:, :others] += sums[:, first:]
+        return left, means, roots, sums[:, :, others:]
 
     def _one_by_one(self, weights: Array) -> tuple[Solve, Array]:
         sample = self.effects
@@ -103,7 +119,7 @@ class Within:
     def _level_table(self) -> sparse.csr_array:
         """From the groups' weights to the first factor's sizes, and to D'W [O X]."""
         levels, values, rows = self.effects.levels, self.effects.values, len(self.columns)
-        columns = np.arange(self.width - self.columns.shape[1], self.width)
+        columns = np.arange(self.others, self.width)
         places = np.hstack([levels[:, 1:] - self.first, np.tile(columns, (rows, 1))])
         cells = self.first + levels[:, :, None] * self.width + places[:, None]
         products = values[:, :, None] * np.hstack([values[:, 1:], self.columns])[:, None]
@@ -112,6 +128,12 @@ class Within:
         where = cells.ravel(), self.groups.row_codes.repeat(cells.shape[1])
         shape = self.first + self.levels * self.width, self.groups.count
         return sparse.csr_array((products.ravel(), where), shape)
+
+
+def _net(products: Array, size: int) -> Array:
+    """Partial out the first columns of b x m x m products, of which it reads the upper blocks."""
+    sides = products[:, :size, size:]
+    return products[:, size:, size:] - sides.mT @ _solve(products[:, :size, :size], sides)
 
 
 def _solve(matrices: Array, sides: Array) -> Array:
