@@ -14,14 +14,16 @@ from bootstats.inference.inverted import SIGNS, share_beyond
 from bootstats.inference.sets import Draws, Inversion, Test, hull, in_units, merged
 from bootstats.inference.transformed import Transformed
 from bootstats.inference.wild import TwoWayInference, WildInference
-from bootstats.models.linalg.absorbed_rows import AbsorbedRows
 from bootstats.quantities import Linear, Quantity
 from bootstats.resampling import IntervalName, Run
 from bootstats.resampling.efficient import Efficient, Fits
 from bootstats.resampling.wild_instruments import StagesSandwich
 
 LARGEST_KEPT = 2**27  # bytes of weights, and of tests' sums. More are made again when needed
-FEWEST_SCREENED = 150  # units; with fewer, a bound on a draw's error rules out too few draws
+FEWEST_SCREENED = 150  # units; with fewer, rough errors settle too few draws
+# A rough error is taken to be off by at most so many times the worst among so many draws. For
+# normal misses that is twelve standard deviations.
+SAFETY, PILOT = 5, 64
 
 
 class Replay:
@@ -73,21 +75,25 @@ class EfficientT(Test):
         self.sums = replay.map(self.efficient.sums)
         weights, rows = rule.sampler.resampler, self.efficient.rows
         self.total, self.enumerated = weights.total, weights.enumerated
-        plain = len(rows.ways) == 1 and not isinstance(rows, AbsorbedRows)
-        self.screens = (
-            plain and weights.kind == "rademacher" and rows.groups.count > FEWEST_SCREENED
-        )
+        self.screens = len(rows.ways) == 1 and rows.groups.count > FEWEST_SCREENED
 
     def statistics(self, t: float, draws: Draws) -> tuple[Array, float]:
         fits = self.efficient.fit(self.sums[..., draws], np.array([t * self.error]))
         changes = self.direction @ fits.steps
-        errors, close = np.empty(len(changes)), np.ones(len(changes), bool)
-        if self.screens:  # a rough error serves a draw that is surely beyond t, or surely within
-            errors, slack = self.efficient.rough_errors(fits)
-            close = ~(np.abs(np.abs(changes) - abs(t) * errors) > abs(t) * (slack + 1e-6 * errors))
-            fits, draws = _some(fits, close), np.arange(self.total)[draws][close]
-        errors[close] = np.sqrt(self.replay.covariances(self.efficient, fits, draws)[:, 0, 0])
+        if not self.screens:
+            return changes / self._errors(fits, draws), t
+        # A rough error serves a draw that is far beyond t or far within, as most are.
+        draws, errors = np.arange(self.total)[draws], self.efficient.rough_errors(fits)
+        pilot = np.arange(min(PILOT, len(draws)))
+        ratios = np.log(self._errors(_some(fits, pilot), draws[pilot]) / errors[pilot])
+        errors *= np.exp(centre := np.median(ratios))
+        slack = SAFETY * np.abs(ratios - centre).max() + 1e-6
+        close = ~(np.abs(np.log(np.abs(changes / errors / t))) > slack)
+        errors[close] = self._errors(_some(fits, close), draws[close])
         return changes / errors, t
+
+    def _errors(self, fits: Fits, draws: Draws) -> Array:
+        return np.sqrt(self.replay.covariances(self.efficient, fits, draws)[:, 0, 0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -204,22 +204,17 @@ class Efficient:
         return total + np.tril(total, -1).mT if size > 1 else total
 
     @cached_property
-    def _norms(self) -> tuple[Array, Array]:
-        groups, q = self.rows.groups, self.rows.q
-        own = np.hstack([groups.sum(self.columns, each) for each in self.weighing.T])
-        sums = (groups.sum(q, each) for each in self.weighing.T)
-        return own.T @ own, np.sqrt([np.linalg.eigvalsh(each.T @ each)[-1] for each in sums])
+    def _gram(self) -> Array:
+        own = np.hstack([self.rows.groups.sum(self.columns, each) for each in self.weighing.T])
+        return own.T @ own
 
-    def rough_errors(self, fits: Fits) -> tuple[Array, Array]:
-        """Standard errors along one direction, and how far off they can be, whatever the signs.
+    def rough_errors(self, fits: Fits) -> Array:
+        """Standard errors along one direction, were the residuals the errors, but for their signs.
 
-        For one way, and weights of 1 and -1. The scores are the errors' less the fitted values'.
-        The first have a length that no sign changes, and the second a bounded one.
+        They take no pass through the units. With many, the true ones are nearly in proportion.
         """
-        (gram, norms), influence = self._norms, fits.influence[0]
-        own = (influence[:, None] * fits.errors).reshape(len(gram), -1)
-        errors = np.sqrt(np.abs(np.einsum("ib,ib->b", gram @ own, own)))
-        return errors, norms @ np.abs(influence) * np.linalg.norm(fits.fitted, axis=0)
+        own = (fits.influence[0][:, None] * fits.errors).reshape(len(self._gram), -1)
+        return np.sqrt(np.abs(np.einsum("ib,ib->b", self._gram @ own, own)))
 
 
 def _products(groups: Groups, left: Array, right: Array) -> Callable[[Array, Array], Array]:

@@ -12,6 +12,7 @@ from bootstats.adapters.design import dates
 from bootstats.adapters.design.design import Design
 from bootstats.core import Array, check_count
 from bootstats.models.base import Regression
+from bootstats.models.instruments import Instrumented
 from bootstats.quantities import Labels, Linear, Sample, Source
 from bootstats.quantities.simulation.request import Request
 from bootstats.resampling import DEFAULT_REFITS, Run, schemes
@@ -120,6 +121,11 @@ class BinnedEffects(Estimates):
 
 def binned(source: Sample, variable: Hashable, moderator: Hashable, bins: int) -> BinnedEffects:
     bins = check_count("bins", bins, 2, 20)
+    if isinstance(source.fit.model, Instrumented):
+        raise ValueError(
+            "binning adds terms to the model, and has no instruments for them. Interact the "
+            "regressor and its instruments with the bins yourself, refit, and use marginal_effect."
+        )
     if variable == moderator or effects.contrast_levels(source, moderator) is not None:
         raise ValueError(f"The moderator must be another, continuous variable; got {moderator!r}.")
     for name in (variable, moderator):

@@ -146,9 +146,13 @@ def test_sets_hold_the_nulls_that_are_not_rejected(seed, ways, tails):
             assert inside(pieces, null) == (pvalue(null) >= 0.05)
 
 
-def test_shortcuts_change_no_limit(monkeypatch):
+@pytest.mark.parametrize(
+    ("weights", "levels", "strength"), [(None, (), 0.6), ("webb", (), 0.1), (None, (40,), 0.2)]
+)
+def test_shortcuts_change_no_limit(monkeypatch, weights, levels, strength):
     def limits():
-        return bootstrap(Sample.draw(n=300), KClass(None), Wild(), 1999).conf_int()
+        sample = Sample.draw(levels=levels, strength=strength, n=400)
+        return bootstrap(sample, KClass(None), Wild(weights), 999)[["b0", "b2"]].conf_set()
 
     quick = limits()
     monkeypatch.setattr(efficient, "FEWEST_SCREENED", np.inf)
@@ -256,6 +260,7 @@ def test_refusals(frame):
     for call, words in [
         (lambda: fit.bootstrap(Wild(adjust=True)), "no leave-one-out form"),
         (lambda: fit.bootstrap("wild", statistic=lambda r: r.params), "method='case'"),
+        (lambda: fit.bootstrap(None, 99).binning("x", "a"), "no instruments for"),
         (lambda: ols.bootstrap(Wild(tails="equal")), "needs a fit with instruments"),
         (lambda: ols.bootstrap(None, 99).anderson_rubin(), "one fit with instruments"),
         (lambda: fit.bootstrap(None, 99).anderson_rubin("x"), "null must be"),
