@@ -118,6 +118,8 @@ class Estimates(Tabulated, Plotted):
     ) -> pd.DataFrame:
         """Confidence intervals, shape (M, 2), with columns 0 and 1.
 
+        Where a confidence set is in pieces, they span all that `conf_set` gives.
+
         Parameters
         ----------
         alpha : float
