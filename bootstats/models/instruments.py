@@ -54,8 +54,10 @@ def liml_excess(explained: Array, left: Array) -> Array:
         a, b, c = h * j - i * i, e * j + g * h - 2 * f * i, e * g - f * f
         return 2 * c / (b + np.sqrt(np.abs(b * b - 4 * a * c)) + 1e-300)
     # `left` may be singular, as when experience is age less schooling, so whiten by the sum.
-    values, vectors = np.linalg.eigh(explained + left)
-    vectors /= np.sqrt(np.maximum(values, SINGULAR))[:, None]
+    total = explained + left
+    scale = np.sqrt(np.abs(np.diagonal(total, axis1=1, axis2=2)))[..., None] + 1e-150
+    values, vectors = np.linalg.eigh(total / scale / scale.mT)
+    vectors /= scale * np.sqrt(np.maximum(values, SINGULAR))[:, None]
     share = np.linalg.eigvalsh(vectors.mT @ explained @ vectors)[:, 0]
     return share / (1 - share)
 

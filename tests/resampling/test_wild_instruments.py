@@ -15,16 +15,20 @@ from bootstats import Wild, api
 from bootstats.adapters.description import Description
 from bootstats.core import Engine, Groups
 from bootstats.inference import efficient
-from bootstats.models.instruments import KClass
+from bootstats.models.instruments import Instrumented, KClass
 from bootstats.quantities import Source
 from bootstats.resampling import Run
+from bootstats.resampling.schemes.case import Case
 
 LAYOUTS = [((), ()), ((8,), ()), ((14,), (5, 4)), ((), (6,)), ((14, 9), ()), ((14, 9), (5,))]
 
 
 def bootstrap(sample, estimator, scheme, total):
-    model = sample.model(estimator)
-    names = [f"b{j}" for j in range(sample.x.shape[1])]
+    return results(sample.model(estimator), scheme, total)
+
+
+def results(model, scheme, total):
+    names = [f"b{j}" for j in range(model.exog.shape[1])]
     fitted = Description(model=model, names=names, kind="IV", outcome="y")
     run = Run.start(scheme, model, total, 1, Engine(1, False))
     return api._coefficients(Source(((fitted, run),)))
@@ -159,6 +163,26 @@ def test_shortcuts_change_no_limit(monkeypatch, weights, levels, strength):
     monkeypatch.setattr(efficient, "LARGEST_KEPT", 0)
     monkeypatch.setattr("bootstats.inference.sets.EXPECTED", 1e6)
     np.testing.assert_allclose(quick, limits(), atol=1e-8)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+@pytest.mark.parametrize("scheme", [Wild(), Case()])
+def test_units_of_measurement_change_nothing(p, unit, scheme):
+    sample = Sample.draw(p, ways=(20,))
+    model = sample.model(KClass(None, 1))
+    scaled = Instrumented(
+        model.params * unit,
+        model.units,
+        sample.x,
+        sample.y * unit,
+        sample.z / unit,
+        sample.root,
+        estimator=model.estimator,
+    )
+    one, other = (results(each, scheme, 199) for each in (model, scaled))
+    np.testing.assert_allclose(other.conf_int() / unit, one.conf_int(), atol=1e-6)
+    assert other.anderson_rubin(unit).pvalue == one.anderson_rubin(1).pvalue
 
 
 def test_an_invalid_instrument_empties_the_anderson_rubin_set():
