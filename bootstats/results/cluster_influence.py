@@ -73,7 +73,7 @@ class ClusterInfluence:
 
     Examples
     --------
-    >>> regions = np.arange(len(states)) % 9
+    >>> regions = np.arange(fit.nobs) % 9
     >>> influence = fit.bootstrap(cluster=regions, rng=1)["poverty"].cluster_influence()
     >>> influence.summary_frame().shape
     (9, 4)

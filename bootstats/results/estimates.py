@@ -458,7 +458,7 @@ class Estimates(Tabulated, Plotted):
 
         Examples
         --------
-        >>> clustered = fit.bootstrap(cluster=np.arange(len(states)) % 9, rng=1)
+        >>> clustered = fit.bootstrap(cluster=np.arange(fit.nobs) % 9, rng=1)
         >>> table = clustered["poverty"].cluster_influence().summary()
         """
         return cluster_influence(self._findings)
