@@ -17,8 +17,10 @@ from bootstats.core import (
     check_count,
     check_flag,
     correcting,
+    one_bar,
     one_blas_thread,
     read_seed,
+    with_bar,
 )
 from bootstats.inference import nulls
 from bootstats.models.base import Model
@@ -42,6 +44,12 @@ MOST_RESAMPLES = 10_000_000
 SLIPS = dict.fromkeys(("seed", "random_state"), "rng") | dict.fromkeys(
     ("R", "B", "reps", "nrep", "n_boot", "sims"), "n_resamples"
 )
+
+
+def _read_progress(*_: Any, progress: bool | None = None, **__: Any) -> bool | None:
+    if progress is not None:
+        check_flag("progress", progress)
+    return progress
 
 
 @overload
@@ -75,6 +83,7 @@ def bootstrap(
 
 
 @correcting(SLIPS)
+@with_bar(_read_progress)
 def bootstrap(
     fit: Any,
     method: SchemeName | Scheme | None = None,
@@ -115,7 +124,8 @@ def bootstrap(
     n_jobs : int, optional
         Workers, which never change the draws. By default all cores, or one inside a parallel loop.
     progress : bool, optional
-        By default, a bar appears after two seconds, in a terminal or a notebook.
+        By default, a call that passes two seconds shows one bar, in a terminal or a notebook. True
+        shows it as soon as there are draws to count, in a log too. Calls on the results follow it.
 
     Returns
     -------
@@ -134,8 +144,6 @@ def bootstrap(
         n_resamples = check_count("n_resamples", n_resamples, 2, MOST_RESAMPLES)
     if n_jobs is not None and not (n_jobs := check_count("n_jobs", n_jobs, -4096, 4096)):
         raise ValueError("n_jobs cannot be 0. Use 1 for a single worker, or -1 for all cores.")
-    if progress is not None:
-        check_flag("progress", progress)
     seed, engine = read_seed(rng), Engine(n_jobs, progress)
     if (fits := several_fits(fit)) is not None:
         if statistic is not None:
@@ -234,7 +242,9 @@ def pool(results: Iterable[BootstrapResults]) -> BootstrapResults:
         raise TypeError(
             f"pool takes what bootstrap() returns; got {wrong[0]}. Pool first, then simulate."
         )
-    return _coefficients(Source.pooled([each._findings.source for each in results]))
+    source = Source.pooled([each._findings.source for each in results])
+    with one_bar(source.run.engine.progress):
+        return _coefficients(source)
 
 
 def _coefficients(source: Source) -> BootstrapResults:

@@ -14,5 +14,6 @@ from bootstats.core.checks import (
 from bootstats.core.chunks import CACHE_CELLS, blocks, by_size, moments, product
 from bootstats.core.engine import Engine, Purpose, one_blas_thread, read_seed, stream
 from bootstats.core.muting import muted
+from bootstats.core.progress import WithBars, one_bar, with_bar
 from bootstats.core.text import distinct, flat_labels, label_text
 from bootstats.core.units import Dependence, Groups, Units

@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from bootstats.core.progress import clear_bar
+
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,6 +40,7 @@ def warn(message: str) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and is_internal(frame):
         frame, level = frame.f_back, level + 1
+    clear_bar()
     warnings.warn(message, BootstrapWarning, stacklevel=level)
 
 

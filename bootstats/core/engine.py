@@ -2,7 +2,6 @@
 
 import multiprocessing
 import secrets
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -16,10 +15,9 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from bootstats.core.muting import muted
+from bootstats.core.progress import one_bar
 
 T = TypeVar("T")
-SECONDS_BEFORE_BAR = 2.0
 TASKS_WORTH_PROCESSES = 20
 ATTEMPTS = 3
 
@@ -74,18 +72,19 @@ class Engine:
 
         A `portable` function may leave this process. One that `holds_gil` gains only by leaving.
         """
-        if len(tasks) == 1 and not (portable or holds_gil):  # no workers to choose, and no bar
+        if len(tasks) == 1 and not (portable or holds_gil):  # no workers to choose, and no count
             with one_blas_thread():
                 return [function(tasks[0])]
         results = []
         with (
             one_blas_thread(),
             closing(self._results(function, tasks, portable or holds_gil, holds_gil)) as done,
-            self._bar(sum(map(len, tasks)), quiet=len(tasks) == 1) as bar,
+            one_bar(self.progress) as bar,
+            bar.step(sum(map(len, tasks))) as count,
         ):
             for task, result in zip(tasks, done, strict=True):
                 results.append(result)
-                bar.update(len(task))
+                count(len(task))
         return results
 
     def _results(
@@ -113,16 +112,6 @@ class Engine:
             yield from pool.map(partial(_run, _Job(function)), tasks)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-
-    def _bar(self, total: int, quiet: bool) -> Any:
-        bar = partial(_bar_class(), total=total, unit=" draws")
-        if self.progress:
-            return bar(disable=quiet)
-        # disable=None shows the bar in a terminal and keeps it out of logs. Without widgets, tqdm
-        # would take a notebook's stream for a log.
-        notebook = type(sys.stderr).__module__.startswith("ipykernel")
-        disable = True if quiet or self.progress is False else False if notebook else None
-        return bar(delay=SECONDS_BEFORE_BAR, leave=False, disable=disable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,15 +145,8 @@ def _through_joblib(
 
 
 def _run(job: _Job, task: Any) -> Any:
-    with one_blas_thread():
+    with one_blas_thread(), one_bar(False):  # the caller has the bar
         return job.function(task)
-
-
-@cache
-def _bar_class() -> Any:
-    with muted():  # that a notebook has no widgets
-        from tqdm.auto import tqdm
-    return tqdm
 
 
 @cache

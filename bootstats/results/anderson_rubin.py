@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootstats.core import Array, label_text, listing, one_blas_thread
+from bootstats.core import Array, WithBars, label_text, listing, one_blas_thread
 from bootstats.inference.anderson_rubin import ExcludedWald
 from bootstats.inference.sets import Inversion, hull, in_units
 from bootstats.models.instruments import Instrumented
@@ -30,7 +30,7 @@ UNBOUNDED = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AndersonRubin:
+class AndersonRubin(WithBars):
     """A test and a confidence set that hold however weak the instruments are.
 
     Attributes
@@ -58,6 +58,7 @@ class AndersonRubin:
     _error: float
     _tested: float  # the null, as `_test` takes it
     _facts: dict[str, str]
+    _progress: bool | None
 
     @classmethod
     def of(cls, findings: Findings, null: Any) -> "AndersonRubin":
@@ -91,7 +92,8 @@ class AndersonRubin:
             "Draws": f"{run.total:,}" + " (every pattern)" * test.enumerated,
         }
         table = pd.DataFrame({"coef": estimate, NULL: null}, names)
-        return cls(statistic, pvalue, test.shape[1], test, table, error, tested, described)
+        private = test, table, error, tested, described, run.engine.progress
+        return cls(statistic, pvalue, test.shape[1], *private)
 
     def _pieces(self, alpha: float) -> Array:
         Confidence(alpha, None)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+from bootstats.core import one_bar
 from bootstats.results import algebra
 from bootstats.results.coefficients import BootstrapResults
 from bootstats.results.estimates import Estimates
@@ -65,4 +66,5 @@ def mediation(
             f"mediation takes what bootstrap([mediator_fit, outcome_fit]) returns; got {wrong[0]}."
         )
     sources = [each._findings.source for each in results]
-    return Estimates(mediated(sources, treatment, mediator, values))
+    with one_bar(mediator_results._progress):
+        return Estimates(mediated(sources, treatment, mediator, values))

@@ -1,6 +1,5 @@
-"""Seeds, workers, progress and interruption."""
+"""Seeds, workers and interruption."""
 
-import io
 import subprocess
 import sys
 import threading
@@ -175,34 +174,6 @@ def test_an_interrupt_drops_the_remaining_batches(jobs):
         Engine(jobs).map(task, tasks(100))
     gate.set()
     assert len(started) <= jobs + 1
-
-
-class Terminal(io.StringIO):
-    def isatty(self):
-        return True
-
-
-class Notebook(io.StringIO):
-    __module__ = "ipykernel.iostream"
-
-
-@pytest.mark.parametrize(
-    ("screen", "progress", "delay", "shown"),
-    [
-        (Terminal, None, 0, True),
-        (Terminal, None, 600, False),
-        (Terminal, False, 0, False),
-        (Notebook, None, 0, True),
-        (Notebook, False, 0, False),
-        (io.StringIO, None, 0, False),
-        (io.StringIO, True, 600, True),
-    ],
-)
-def test_the_bar_appears_by_itself_on_long_runs(fit, monkeypatch, screen, progress, delay, shown):
-    monkeypatch.setattr(engine, "SECONDS_BEFORE_BAR", delay)
-    monkeypatch.setattr(sys, "stderr", screen())
-    fit.bootstrap(progress=progress)
-    assert ("/9999" in sys.stderr.getvalue()) == shown
 
 
 def test_importing_leaves_plotting_and_optional_packages_alone():

@@ -6,14 +6,19 @@ from typing import Any
 
 import pandas as pd
 
+from bootstats.core import WithBars, with_bar
 from bootstats.resampling import IntervalName
 from bootstats.results.findings import Findings
 from bootstats.results.plots.options import Kind, Options, Simultaneous
 from bootstats.results.plots.plot import Plot
 
 
-class Plotted:
+class Plotted(WithBars):
     _findings: Findings
+
+    @property
+    def _progress(self) -> bool | None:
+        return self._findings.source.run.engine.progress
 
     def plot(
         self,
@@ -136,6 +141,14 @@ class Plotted:
         return Plot.of(self._findings, options)
 
 
+def _progress_of(results: Any = None, *_: Any, **__: Any) -> bool | None:
+    """The first choice that any of several results' runs made."""
+    given = results.values() if isinstance(results, Mapping) else ()
+    choices = (each._progress for each in given if isinstance(each, Plotted))
+    return next((choice for choice in choices if choice is not None), None)
+
+
+@with_bar(_progress_of)
 def plot(
     results: Mapping[Hashable, Plotted], kind: Kind | None = None, *, ax: Any = None, **options: Any
 ) -> Any:
@@ -163,6 +176,7 @@ def plot(
     return _together(results, Options(kind, **options)).draw(ax)
 
 
+@with_bar(_progress_of)
 def plot_data(
     results: Mapping[Hashable, Plotted], kind: Kind | None = None, **options: Any
 ) -> pd.DataFrame:
