@@ -26,6 +26,24 @@ if (job == "marginaleffects") {
     marginaleffects::avg_comparisons(fit, variables = list(x1 = c(0, 1))),
     method = "simulation", R = draws
   ))
+} else if (startsWith(job, "quantreg")) {
+  # "xy" is boot.rq's default, and "pxy" its method for large samples, which starts at the fit.
+  x <- model.matrix(fit)
+  start <- quantreg::rq.fit(x, data$y, method = "fn")$coefficients
+  setting <- if (job == "quantreg pxy") list(bsmethod = "pxy", coef = start) else list()
+  seconds <- projected(function(count) {
+    do.call(quantreg::boot.rq, c(list(x, data$y, tau = 0.5, R = count), setting))
+  })
+} else if (job == "rlm") {
+  # On a matrix, from the fit, and at rlm's own tolerance of 1e-4.
+  x <- unname(model.matrix(fit))
+  start <- coef(MASS::rlm(x, data$y))
+  seconds <- projected(function(count) {
+    replicate(count, {
+      rows <- sample.int(nrow(x), replace = TRUE)
+      MASS::rlm(x[rows, ], data$y[rows], init = start)$coefficients
+    })
+  })
 } else if (endsWith(job, "mediation")) {
   first <- lm(x1 ~ t + x2 + x3 + x4, data)
   second <- if (job == "linear mediation") {
