@@ -76,10 +76,27 @@ class Refit(OneByOne):
         return self.estimate(self.exog, np.repeat(np.arange(len(counts)), counts))
 
 
-class QuantileRegression(OneByOne):
-    """Solved exactly. statsmodels' reweighting stops short on badly scaled or tied data."""
+class Batched(OneByOne):
+    """Fits a batch at once, and one at a time only the replicates that this leaves undecided."""
 
     holds_gil = False
+
+    @abstractmethod
+    def _fit_together(self, counts: Array) -> tuple[Array, Array]:
+        """Coefficients from b x n counts, and which of the replicates are undecided."""
+
+    def _fit_batch(self, counts: Array) -> Array:
+        params, undecided = self._fit_together(counts)
+        for each in np.flatnonzero(undecided):
+            params[each] = self.fit_counts(counts[each].astype(np.intp))
+        return params
+
+    def largest_batch(self) -> int:
+        return min(Regression.largest_batch(self), max(COUNTS_AT_ONCE // self.units.rows, 1))
+
+
+class QuantileRegression(Batched):
+    """Solved exactly. statsmodels' reweighting stops short on badly scaled or tied data."""
 
     def __init__(
         self, params: Array, units: Units, exog: Array, endog: Array, q: float, sparsity: float
@@ -91,14 +108,9 @@ class QuantileRegression(OneByOne):
     def _simplex(self) -> Simplex:
         return Simplex(self.basis.q, self.errors, self.q)
 
-    def _fit_batch(self, counts: Array) -> Array:
-        params = self._params(self._simplex.solve(counts))
-        for failed in np.flatnonzero(np.isnan(params[:, 0])):
-            params[failed] = self.fit_counts(counts[failed].astype(np.intp))
-        return params
-
-    def largest_batch(self) -> int:
-        return min(Regression.largest_batch(self), COUNTS_AT_ONCE // self.units.rows + 1)
+    def _fit_together(self, counts: Array) -> tuple[Array, Array]:
+        steps = self._simplex.solve(counts)
+        return self._params(steps), np.isnan(steps[:, 0])
 
     def _solve(self, counts: Array) -> tuple[Array, Array]:
         """The steps to an optimal vertex, and the drawn rows' duals: inside (0, 1) on the plane."""

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -36,12 +35,13 @@ from bootstats.adapters.statsmodels.attributes import floats, mean_label, read_o
 from bootstats.adapters.statsmodels.estimator import Estimator
 from bootstats.adapters.statsmodels.given import Given
 from bootstats.adapters.statsmodels.instrumented import read_two_stage
+from bootstats.adapters.statsmodels.robust import read_robust
 from bootstats.core import Array, Units, warn
 from bootstats.models.families import Family, family_of
 from bootstats.models.glm import GeneralisedLinear
 from bootstats.models.grouped import GroupedCounts
 from bootstats.models.linear import LeastSquares
-from bootstats.models.refit import QuantileRegression, Refit
+from bootstats.models.refit import QuantileRegression
 
 
 def _positive(weights: Array) -> Array | None:
@@ -226,36 +226,6 @@ def _shortfall(theirs: QuantileRegression, exact: Array, names: list[str]) -> tu
     )
     warn(note)
     return (note,)
-
-
-def read_robust(given: Given) -> FullDescription:
-    result, model = given.result, given.model
-    if not result.scale > 1e-10 * np.abs(result.resid).mean():
-        raise ValueError(
-            "The robust fit's scale is zero, because over half of the rows lie exactly on it, as "
-            "when most outcomes are 0. It then ignores every other row. Use OLS, QuantReg or a GLM."
-        )
-    endog, norm, own = floats(model.endog), copy.deepcopy(model.M), result.fit_options
-    options = {"cov": own["cov"], "conv": own["conv"], "maxiter": 1000}
-    options["scale_est"] = copy.deepcopy(own["scale_est"])
-    if own["scale_est"] == "fixed":
-        options |= {"scale_est": "mad", "start_scale": result.scale, "update_scale": False}
-    estimator = Estimator(RLM, endog, options={"M": norm}, fit_options=options)
-
-    def misfit(candidate: Estimator) -> float:
-        again = candidate.fit(floats(model.exog), np.arange(len(endog)))
-        return np.inf if again is None else abs(again.scale - result.scale)
-
-    # The results do not record update_scale, but their scale gives it away.
-    held = replace(estimator, fit_options=options | {"update_scale": False})
-    estimator = min(estimator, held, key=misfit)
-    influence = partial(_m_influence, norm, result.scale)
-    build = partial(Refit, endog=endog, estimate=estimator.params, influence=influence)
-    return given.describe(build, estimator, kind=f"RLM ({type(norm).__name__})")
-
-
-def _m_influence(norm: Any, scale: float, residuals: Array) -> Array:
-    return scale * norm.psi(residuals / scale) / norm.psi_deriv(residuals / scale).mean()
 
 
 # By exact class: a subclass, such as GLSAR or OrdinalGEE, is another estimator.
