@@ -63,9 +63,10 @@ class Drawn:
         below = self.middle - self.totals // 2
         above = self.rows.shape[1] - self.totals - below
         for part in blocks(len(counts), width):
-            repeats = np.column_stack([counts[part], below[part], above[part]])
-            places = np.tile(np.arange(width, dtype=self.rows.dtype), len(repeats))
-            self.rows[part] = places.repeat(repeats.ravel()).reshape(len(repeats), -1)
+            # Place j holds the number of rows that end by j: np.repeat takes three times as long.
+            ends = np.column_stack([counts[part], below[part], above[part]]).cumsum()
+            cells = np.bincount(ends)[:-1].cumsum().reshape(-1, self.rows.shape[1])
+            self.rows[part] = cells - width * np.arange(len(cells))[:, None]
 
     def median(self, which: Array, values: Array, of: np.ufunc = np.positive) -> Array:
         """For some resamples, the median of a function `of` their values for the n rows."""

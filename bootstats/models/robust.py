@@ -43,6 +43,10 @@ class RobustRegression(Batched, Refit):
         return Gram(self.basis.q, self.basis, Groups(self.units.rows), residuals=self.errors)
 
     @cached_property
+    def _gram(self) -> Gram:
+        return self._by_row if self.units.groups.codes is None else super()._gram
+
+    @cached_property
     def _table(self) -> Array:
         """Residuals are [steps, 1] @ table."""
         return np.vstack([-self.basis.q.T, self.errors])

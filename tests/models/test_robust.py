@@ -109,3 +109,24 @@ def test_a_users_norm_sees_one_resample_at_a_time():
             return super().weights(z / z.std())
 
     assert_refits(*sample(), Relative(), draws=3)
+
+
+@pytest.mark.skipif(sm.__version__ < "0.15", reason="scale functions are new in 0.15")
+@pytest.mark.parametrize("update_scale", [True, False])
+def test_a_users_scale(update_scale):
+    def scale(model, residuals):
+        return np.abs(residuals).mean()
+
+    assert_refits(*sample(), draws=3, scale_est=scale, update_scale=update_scale)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, int])
+@pytest.mark.parametrize("update_scale", [True, False])
+def test_any_dtype_gives_the_same_replicates(dtype, update_scale):
+    y, exog = (np.rint(4 * each) for each in sample())
+    fits = (sm.RLM(y.astype(kind), exog.astype(kind)) for kind in (float, dtype))
+    clean, messy = (
+        bootstats.bootstrap(each.fit(update_scale=update_scale), n_resamples=9, rng=1).draws
+        for each in fits
+    )
+    np.testing.assert_allclose(messy, clean, atol=1e-5)

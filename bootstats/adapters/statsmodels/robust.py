@@ -2,14 +2,13 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from statsmodels.robust import norms
+from statsmodels.robust import scale as scales
 from statsmodels.robust.robust_linear_model import RLM
-from statsmodels.robust.scale import HuberScale
 
 from bootstats.adapters.description import FullDescription
 from bootstats.adapters.statsmodels.attributes import floats
@@ -35,21 +34,25 @@ def read_robust(given: Given) -> FullDescription:
     options["scale_est"] = copy.deepcopy(own["scale_est"])
     if own["scale_est"] == "fixed":
         options |= {"scale_est": "mad", "start_scale": result.scale, "update_scale": False}
+    else:
+        options["update_scale"] = _updates_scale(result, options["scale_est"])
     estimator = Estimator(RLM, endog, options={"M": norm}, fit_options=options)
-
-    def misfit(candidate: Estimator) -> float:
-        again = candidate.fit(floats(model.exog), np.arange(len(endog)))
-        return np.inf if again is None else abs(again.scale - result.scale)
-
-    # The results do not record update_scale, but their scale gives it away.
-    if (updated := misfit(estimator)) > (rounding := 1e-12 * result.scale):
-        held = replace(estimator, fit_options=options | {"update_scale": False})
-        if misfit(held) < (updated if np.isfinite(updated) else rounding):
-            estimator = held
     influence = partial(_m_influence, norm, result.scale)
-    solver = _solver(norm, result.scale, estimator.fit_options)
+    solver = _solver(norm, result.scale, options)
     build = partial(solver, endog=endog, estimate=estimator.params, influence=influence)
     return given.describe(build, estimator, kind=f"RLM ({type(norm).__name__})")
+
+
+def _updates_scale(result: Any, scale_est: Any) -> bool:
+    """The results do not record update_scale, but an updated scale is that of their residuals."""
+    model, residuals = result.model, np.asarray(result.resid)
+    if isinstance(scale_est, str):
+        last = scales.mad(residuals, center=0)
+    elif isinstance(scale_est, scales.HuberScale):
+        last = scale_est(model.df_resid, model.nobs, residuals)
+    else:  # functions came with statsmodels 0.15, as did a history of this scale
+        return len(set(result.fit_history["scale"])) > 1
+    return bool(abs(last - result.scale) <= 1e-9 * result.scale)
 
 
 def _m_influence(norm: Any, scale: float, residuals: Array) -> Array:
@@ -63,7 +66,7 @@ def _solver(norm: Any, scale: float, options: Mapping[str, Any]) -> Callable[...
         scale_of = partial(given_scale, scale)
     elif isinstance(options["scale_est"], str):
         scale_of = mad
-    elif type(options["scale_est"]) is HuberScale:
+    elif type(options["scale_est"]) is scales.HuberScale:
         scale_of = partial(huber_scale, options["scale_est"])
     else:
         return Refit
@@ -75,6 +78,6 @@ def _solver(norm: Any, scale: float, options: Mapping[str, Any]) -> Callable[...
         norm=WRITTEN_OUT.get(type(norm), Norm)(norm),
         scale=scale,
         scale_of=scale_of,
-        update_scale=options.get("update_scale", True),
+        update_scale=options["update_scale"],
         conv=options["conv"],
     )
