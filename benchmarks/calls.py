@@ -5,13 +5,17 @@ import io
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import statsmodels.formula.api as smf
+from statsmodels.iolib.summary2 import summary_col
 from statsmodels.miscmodels.ordinal_model import OrderedModel
+from statsmodels.sandbox.regression.gmm import IV2SLS
 from timing import duration, formula, problem, seconds, table
 
 import bootstats
@@ -27,7 +31,7 @@ IMPORT = (
 def render(result: Any) -> None:
     import matplotlib.pyplot as plt
 
-    result.plot()
+    bootstats.plot(result) if isinstance(result, dict) else result.plot()
     plt.savefig(io.BytesIO())
     plt.close("all")
 
@@ -41,6 +45,32 @@ def after(make: Callable[[], Any], call: Callable[[Any], object]) -> float:
         call(result)
         times.append(perf_counter() - start)
     return min(times)
+
+
+def designs(frame: pd.DataFrame) -> Iterator[tuple[str, float]]:
+    """The calls that need a model of their own."""
+    period = np.arange(len(frame)) % 6
+    frame = frame.assign(
+        period=period, treated=frame.cluster % 2, dose=frame.x1 + frame.x2 + frame.y
+    )
+    dynamic = smf.ols("y ~ treated * C(period) + x1", frame).fit()
+    clustered = partial(dynamic.bootstrap, cluster="cluster")
+    study = after(clustered, lambda b: str(b.event_study("period", reference=2)))
+    yield "`event_study`, clustered, printed", study
+    yield "`cluster_influence`, printed", after(clustered, lambda b: str(b.cluster_influence()))
+
+    exog = frame.filter(like="x").assign(const=1.0)
+    iv = IV2SLS(frame.y, exog.drop(columns=["x1", "x2"]).assign(dose=frame.dose), exog).fit()
+    yield "`anderson_rubin`, printed", after(iv.bootstrap, lambda b: str(b.anderson_rubin()))
+
+    fits = [
+        smf.ols(each, frame).fit() for each in ("x2 ~ treated + x1", formula(frame) + " + treated")
+    ]
+    both = partial(bootstats.bootstrap, fits)
+    yield (
+        "`mediation`, printed",
+        after(both, lambda b: str(bootstats.mediation(*b, "treated", "x2"))),
+    )
 
 
 def timings(rows: int, columns: int) -> Iterator[tuple[str, float]]:
@@ -84,6 +114,11 @@ def timings(rows: int, columns: int) -> Iterator[tuple[str, float]]:
         ).conf_int(),
         "`binning`": lambda b: b.binning("x2", "x1").conf_int(),
         "`pool` of five, `summary()`": lambda b: str(bootstats.pool([b] * 5).summary()),
+        "`marginal_effect()` of every variable, printed": lambda b: str(b.marginal_effect()),
+        "`monte_carlo_error()`": lambda b: b.monte_carlo_error(),
+        "`summary().as_latex()`": lambda b: b.summary().as_latex(),
+        "`summary_col` of two": lambda b: summary_col([b, b[["x1", "x2"]]]).as_latex(),
+        "forest plot of two, as PNG": lambda b: render({"all": b, "some": b[["x1", "x2"]]}),
         "`plot()` of coefficients, as PNG": render,
         "`plot()` of an interaction, as PNG": lambda b: render(b.simulate(GRID)),
     }
@@ -93,6 +128,8 @@ def timings(rows: int, columns: int) -> Iterator[tuple[str, float]]:
         "logit, observed `marginal_effect`",
         after(logit.bootstrap, lambda b: b.marginal_effect("x1").conf_int()),
     )
+
+    yield from designs(frame)
 
     others = {
         "NegativeBinomial": smf.negativebinomial(formula(frame, "spread"), frame).fit(

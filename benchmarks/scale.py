@@ -11,8 +11,10 @@ from timing import duration, formula, problem, ratio, seconds, table
 import bootstats
 
 
-def fitted(rows: int) -> Any:
+def fitted(rows: int, logit: bool = False) -> Any:
     frame = problem(rows, 20)
+    if logit:
+        return smf.logit(formula(frame, "binary"), frame).fit(disp=0)
     return smf.ols(formula(frame), frame).fit()
 
 
@@ -40,20 +42,28 @@ def growth(large: Any) -> Iterator[list[str]]:
     yield [what, duration(one), duration(other), ratio(other / one)]
 
 
+def peak(fit: Any, method: str, draws: int, interval: Any = None, **options: Any) -> list[str]:
+    tracemalloc.start()
+    fit.bootstrap(method, draws, **options).conf_int(method=interval)
+    most = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return [interval or "default", f"{draws:,}", f"{most / 1e6:,.0f} MB"]
+
+
 def memory(fit: Any) -> Iterator[list[str]]:
-    for method, interval, draws in (
-        ("case", None, 999),
-        ("case", None, 4999),
-        ("case", "bca", 999),
-        ("residual", None, 999),
-        ("bayesian", None, 199),
-        ("block", None, 199),
+    for method, *how in (
+        ("case", 999),
+        ("case", 4999),
+        ("case", 999, "bca"),
+        ("residual", 999),
+        ("parametric", 999),
+        ("bayesian", 199),
+        ("block", 199),
     ):
-        tracemalloc.start()
-        fit.bootstrap(method, draws).conf_int(method=interval)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        yield [method, interval or "default", f"{draws:,}", f"{peak / 1e6:,.0f} MB"]
+        yield [method, *peak(fit, method, *how)]
+    yield ["wild, by rows", *peak(fit, "wild", 199)]
+    yield ["wild, by 50 clusters", *peak(fit, "wild", 999, cluster="cluster")]
+    yield ["case, a logit", *peak(fitted(int(fit.nobs), logit=True), "case", 299)]
 
 
 def scale() -> None:

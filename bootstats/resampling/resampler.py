@@ -56,12 +56,20 @@ class Resampler(ABC):
         return numbers if self.units.whole is None else numbers.take(self.units.places, axis=1)  # type: ignore[arg-type]
 
     def draw_all(self, batch: range) -> Array:
-        parts = [self.draw_block(rng)[part] for rng, part in self.streams(batch)]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        parts = (self.draw_block(rng)[part] for rng, part in self.streams(batch))
+        if len(part := next(parts)) == len(batch):
+            return part
+        # Joining the blocks at the end would hold the batch twice.
+        numbers, done = np.empty((len(batch), *part.shape[1:]), part.dtype), len(part)
+        numbers[:done] = part
+        for part in parts:
+            numbers[done : done + len(part)] = part
+            done += len(part)
+        return numbers
 
-    def batches(self, size: int) -> list[range]:
+    def batches(self, size: int, most_bytes: int = BATCH_BYTES) -> list[range]:
         """Batches of about this size: whole blocks if possible, and an even number of them."""
-        size = max(min(size, BATCH_BYTES // (self.width * self.bytes_per_number)), 1)
+        size = max(min(size, most_bytes // (self.width * self.bytes_per_number)), 1)
         step = self.block if 2 * size > self.block else 1
         steps = -(-self.total // step)
         count = -(-steps // round(size / step))

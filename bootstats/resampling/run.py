@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from bootstats.core import Array, Engine, Purpose, blocks, stream
-from bootstats.models.base import Model, Solutions
-from bootstats.resampling.resampler import Resampler
+from bootstats.models.base import Model, Regression, Solutions
+from bootstats.resampling.resampler import BATCH_BYTES, Resampler
 from bootstats.resampling.sampler import Points, Sampler
 from bootstats.resampling.schemes.base import Scheme
 from bootstats.resampling.variance import VarianceRule
@@ -43,7 +43,10 @@ class Run:
     def start(cls, scheme: Scheme, model: Model, total: int, seed: int, engine: Engine) -> "Run":
         sampler, variance = scheme.start(model, total, seed)
         check_size(len(model.params), sampler.resampler.total, "Lower n_resamples.")
-        batches = sampler.resampler.batches(sampler.batch_size())
+        # Each batch passes once through the design, so a larger design is worth larger batches.
+        design = model.exog.nbytes if isinstance(model, Regression) else 0
+        most_bytes = max(BATCH_BYTES, (BATCH_BYTES + design) // 2)
+        batches = sampler.resampler.batches(sampler.batch_size(), most_bytes)
         holds_gil = one_by_one(scheme, model) and model.holds_gil
         solved = engine.map(sampler.replicate, batches, portable=True, holds_gil=holds_gil)
         return cls(scheme, sampler, variance, engine, Solutions.join(solved))

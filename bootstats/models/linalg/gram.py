@@ -43,7 +43,8 @@ class Gram:
         self.packed = self.span * (self.span + 1) // 2
         self.rough = rough and not self.levels
         self.cross = self._cross_table(basis.level) if basis and self.levels else None
-        self.table = self._group_table() if self.packed * groups.count <= LARGEST_TABLE else None
+        kept = self.packed * groups.count <= LARGEST_TABLE * (2 if self.rough else 1)
+        self.table = self._group_table() if kept else None
 
     def factor(self, weights: Array, exact: bool = False) -> Solver:
         """Factor the normal equations under b x groups weights."""

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy import fft
 
-from bootstats.core import Array, check_count, check_option
+from bootstats.core import CACHE_CELLS, Array, blocks, check_count, check_option
 from bootstats.models.base import Model, Regression, Solutions
 from bootstats.models.of_rows import OfRows
 from bootstats.resampling.resampler import Resampler
@@ -65,14 +65,14 @@ class Block(Scheme):
 
     def start(self, model: Regression | OfRows, total: int, seed: int) -> Parts:
         span = self.span(model)
-        blocks = Blocks(model.units, total, seed, span, self.kind)
+        drawn = Blocks(model.units, total, seed, span, self.kind)
         # A series holds rows / span independent blocks, which count as clusters would.
         rule, count = small_sample(model), model.units.rows / span
         rule["factor"] = max(rule["factor"], np.sqrt(count / (count - 1)))
         rule["df"] = min(rule["df"], count - 1)
         rule |= {"intervals": FROM_DRAWS, "leave_out": None}  # rows cannot leave one by one
         description = f"{self.kind} blocks of {span}{'' if self.length else ' (chosen)'}"
-        return InOrder(model, blocks, description), VarianceRule(**rule)
+        return InOrder(model, drawn, description), VarianceRule(**rule)
 
     def span(self, model: Regression | OfRows) -> int:
         rows, lags = model.units.rows, model.units.lags
@@ -94,7 +94,9 @@ class Block(Scheme):
             run = -(-rows // MOST_LEFT_OUT)
             scores = np.nan_to_num(model.without_each(run) - model.params, posinf=0, neginf=0)
         else:
-            run, scores = 1, model.jackknife(slice(None)) @ model.axes.T
+            run, scores = 1, np.empty((rows, len(model.params)), order="F")
+            for part in blocks(rows, model.rank, 16 * CACHE_CELLS):  # or the design is held twice
+                scores[part] = model.jackknife(part) @ model.axes.T
         best = run * optimal_lengths(scores, self.kind == "stationary").max()
         return max(min(int(np.ceil(LONGER * best)), rows // FEWEST_BLOCKS), lags + 1)
 

@@ -77,7 +77,7 @@ class Picks(Resampler):
     def draw_block(self, rng: np.random.Generator) -> Array:
         return np.hstack([picks for _, picks in self.pieces(rng)])
 
-    def batches(self, size: int) -> list[range]:
+    def batches(self, size: int, most_bytes: int = 0) -> list[range]:
         return [range(*part.indices(self.total)) for part in blocks(self.total, cells=self.block)]
 
 
