@@ -62,9 +62,8 @@ class Arms:
         ]
 
     def linear(self, design: DesignRows, params: Array) -> Array:
-        return (
-            self.predictor.coefficients(params[:, self.columns])[0] @ design.exog.T + design.offset
-        )
+        linear = self.predictor.coefficients(params[:, self.columns])[0] @ design.exog.T
+        return self.predictor.with_offset(linear, design.offset, params[:, self.columns])
 
     def mean(self, linear: Array, params: Array) -> Array:
         return self.predictor.mean(linear[None], params[:, self.columns])[0]
@@ -132,12 +131,13 @@ class Paths(Quantity):
                 start, end = after.mean(start, params), after.mean(end, params)
             end -= start
             for share in shares:
-                value = start + share * end
+                value = share * end
+                value += start
                 yield value if self.form == "binary" else after.mean(value, params)
 
     def _averages(self, chunk: Points) -> Array:
         drawn, sums = self.run.unit_weights(chunk), np.zeros((5, len(chunk)))
-        for rows in blocks(len(self.unit), len(chunk), CACHE_CELLS // 4):
+        for rows in blocks(len(self.unit), len(chunk), CACHE_CELLS // 2):
             weights = self.after.weights[None, rows]
             weights = weights if drawn is None else weights * drawn[:, self.unit[rows]]
             sums[:4] += [np.vecdot(each, weights) for each in self._of_rows(chunk.params, rows)]

@@ -10,7 +10,7 @@ import pandas as pd
 from bootstats.adapters.description import FullDescription
 from bootstats.adapters.design import dates
 from bootstats.adapters.design.design import Design
-from bootstats.core import Array, check_count
+from bootstats.core import Array, check_count, one_blas_thread
 from bootstats.models.base import Regression
 from bootstats.models.instruments import Instrumented
 from bootstats.quantities import Labels, Linear, Sample, Source
@@ -137,9 +137,9 @@ def binned(source: Sample, variable: Hashable, moderator: Hashable, bins: int) -
     values = source.observed(moderator).to_numpy()
     cuts, medians = _cut(values, bins, moderator)
     terms = BinTerms(variable, effects.contrast_levels(source, variable), moderator, cuts, medians)
-    terms = terms.beyond(source.fit.design)
-
-    wider = Source(tuple(_rerun(fitted, run, terms) for fitted, run in source))
+    with one_blas_thread():  # or its idle threads would spin while ours work
+        terms = terms.beyond(source.fit.design)
+        wider = Source(tuple(_rerun(fitted, run, terms) for fitted, run in source))
 
     def effect(source: Sample, at: Array) -> Findings:
         request = Request(scenarios={moderator: at}, others="observed")

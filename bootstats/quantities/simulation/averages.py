@@ -17,6 +17,7 @@ from bootstats.quantities.simulation.scenarios import Scenarios
 from bootstats.resampling import Points, Run
 
 DESIGN_CELLS = 2**22  # design entries that are built at once
+KEPT_CELLS = 2**23  # and that are kept (64 MB), so as not to be built again
 Values = Callable[[DesignRows], Array]
 
 
@@ -30,15 +31,12 @@ def averaged(
     outcome: Outcome, scenarios: Scenarios, population: Population, others: str
 ) -> Quantity:
     average = Average(outcome, scenarios, population, others)
-    if outcome.is_linear and not average.sampled and not average.reweights:
-        # The average of a linear function of fixed rows is that function of their average.
-        means, alike = [], True
-        for cell in (cell for chunk in average.cells(population.groups) for cell in chunk):
-            terms = cell.design.terms()
-            means.append(cell.weights @ terms / cell.weights.sum())
-            alike &= np.allclose(terms, terms[0], 10 * outcome.precision, 0)
-        if alike or not average.uses_rows:
-            return _linear(outcome, np.array(means))
+    # Where rows are resampled, a replicate may hold none of a subgroup's, and so have no average.
+    whole = len(population.groups[0]) == outcome.run.model.units.rows
+    fixed = outcome.is_linear and not average.sampled and (whole or not average.reweights)
+    # The average of a linear function of fixed rows is that function of their average.
+    if fixed and (not average.uses_rows or average.rows_are_alike()):
+        return _linear(outcome, average.mean_terms)
     average.at(outcome.run.estimate())  # so that a bad scenario is refused at the call
     return average
 
@@ -92,17 +90,18 @@ class Average(Quantity):
         self.uses_rows = self.reweights or self.perturbs
         if self.run.model.effects and self.uses_rows and not self.random:
             self.outcome = replace(outcome, sees_effects=True)
-        self._built: list[Cell] | None = None
+        self._built: list[list[Cell]] = []
 
     def cells(self, groups: list[Array]) -> Iterator[list[Cell]]:
         """All cells in order, a few scenarios at a time so that memory stays bounded."""
         whole = groups is self.population.groups
         if whole and self._built:
-            yield self._built
+            yield from self._built
             return
         rows, edges = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
         weights = [self.population.weights[group] for group in groups]
-        width = self.outcome.predictor.width
+        width, built = self.outcome.predictor.width, []
+        keep = whole and len(self.scenarios) * len(rows) * width <= KEPT_CELLS
         for part in blocks(len(self.scenarios), len(rows) * width, DESIGN_CELLS):
             which = np.arange(part.start, part.stop)
             frame = self.scenarios.onto(
@@ -114,9 +113,21 @@ class Average(Quantity):
                 for start in range(0, len(design), len(rows))
                 for g, group in enumerate(groups)
             ]
-            if whole and len(which) == len(self.scenarios):
-                self._built = cells
+            if keep or (whole and len(which) == len(self.scenarios)):
+                built.append(cells)
+                self._built = built if part.stop == len(self.scenarios) else []
             yield cells
+
+    def rows_are_alike(self) -> bool:
+        """Whether, in each cell, a linear outcome is the same function on every row."""
+        every = (c.design.terms() for chunk in self.cells(self.population.groups) for c in chunk)
+        return all(np.allclose(terms, terms[0], 10 * self.precision, 0) for terms in every)
+
+    @cached_property
+    def mean_terms(self) -> Array:
+        """Each cell's mean design row, with the offset last."""
+        cells = (cell for chunk in self.cells(self.population.groups) for cell in chunk)
+        return np.array([c.weights @ c.design.terms() / c.weights.sum() for c in cells])
 
     def evaluate(self, points: Points) -> Array:
         if points.left_out is not None:
@@ -124,7 +135,9 @@ class Average(Quantity):
             own = self._without(points.left_out) if self.uses_rows else np.zeros((1, len(points)))
             moved = NUDGE * own if points.steps is None else own + self.slopes @ points.steps.T
             return self.estimate[:, None] + moved
-        linear = self.outcome.is_linear and not (self.sampled and points.replicates is not None)
+        if self.outcome.is_linear and points.replicates is None:
+            return self.mean_terms @ self._coefficients(points).T
+        linear = self.outcome.is_linear and not self.sampled
         values = []
         for cells in self.cells(self.population.groups):
             count = len(self.population.groups)
@@ -141,12 +154,15 @@ class Average(Quantity):
             own = self._through_effects.T
         return np.concatenate(values) + self.run.map(partial(perturbed, self.run, own), points)
 
+    def _coefficients(self, points: Points) -> Array:
+        """What multiplies a design row's terms: N x (k + 1)."""
+        coefficients = self.outcome.predictor.coefficients(points.params)[0]
+        return np.column_stack([coefficients, np.ones(len(points))])
+
     def _linear_chunk(self, subgroups: list[SharedColumns], chunk: Points) -> Array:
         """Average the design first, so that no outcome is computed row by row."""
         weights = self.run.unit_weights(chunk) if self.reweights else None
-        coefficients = self.outcome.predictor.coefficients(chunk.params)[0]
-        coefficients = np.column_stack([coefficients, np.ones(len(chunk))])
-        means = []
+        coefficients, means = self._coefficients(chunk), []
         for shared in subgroups:
             everyone = np.ones((1, len(shared.columns)))
             counts = everyone if weights is None else self._counts(shared.cell, weights)
@@ -201,10 +217,10 @@ class Average(Quantity):
         totals = [self.population.weights[group].sum() for group in self.population.groups]
         values = self.outcome.under(self.run.estimate(), None, stream(0))
         means = iter(self.estimate.reshape(-1, self.outcome.width))
-        changes = []
+        changes, leavers = [], [Groups(count, unit[group]) for group in groups]
         for cell in (cell for chunk in self.cells(groups) for cell in chunk):
             weights = cell.weights / (1 if units.copies is None else units.copies[cell.rows])
-            leaving = Groups(count, unit[cell.rows])
+            leaving = leavers[cell.group]
             sums = leaving.sum(next(means) - values(cell.design)[:, 0].T, weights)
             rest = totals[cell.group] - np.bincount(leaving.row_codes, weights, count)
             changes.append(np.where(rest > 0, sums.T / rest, 0))

@@ -40,7 +40,7 @@ class SharedColumns:
                 continue
             row = np.abs(largest).argmax()
             scale = versions[:, [row]] / largest[row]
-            if np.allclose(scale * largest, versions, 1e-15, 0):
+            if (versions == largest).all() or np.allclose(scale * largest, versions, 1e-15, 0):
                 versions = largest[None]
             else:
                 scale = np.eye(len(cells))
