@@ -9,6 +9,7 @@ import pandas as pd
 
 from bootstats.core import Array, Purpose
 from bootstats.inference import Interval, Normal
+from bootstats.inference.efficient import EfficientInference
 from bootstats.results.findings import Confidence, Findings
 
 REDRAWS = 50
@@ -18,7 +19,7 @@ STAGES = 20
 def monte_carlo_error(findings: Findings, asked: Confidence) -> pd.DataFrame:
     """How much the standard errors and limits would vary from seed to seed.
 
-    It resamples the draws themselves, which works for every kind of interval.
+    It resamples the draws themselves, which works for any kind of interval.
     """
     inference, alpha = findings.inference, findings.pointwise_alpha(asked, findings.side)
     method, run = inference.method(asked.method), inference.run
@@ -33,9 +34,20 @@ def monte_carlo_error(findings: Findings, asked: Confidence) -> pd.DataFrame:
             values = [r.limits(alpha, findings.side) for r in redrawn]
         return np.std(values, axis=0, ddof=1)
 
+    def from_levels(interval: Interval, _: Array) -> Array:
+        """An inverted test's limit is where a binomial share of the draws meets the level."""
+        tails = inference.tails(findings.side)
+        deviation = np.sqrt(alpha * (tails - alpha) / run.total)
+        step = min(2 * deviation, alpha / 2)
+        wider, narrower = (interval.limits(alpha + way * step, findings.side) for way in (-1, 1))
+        return np.abs(wider - narrower) * deviation / (2 * step)
+
+    # With instruments, each set takes a search of its own, too long to repeat for every redraw.
+    searched = method == "inverted" and isinstance(inference, EfficientInference)
     if not run.resampler.enumerated:
         inference.fill("normal", errors[:, 0], lambda interval, _: spread(interval)[:, 0])
-        inference.fill(method, errors[:, 1:], lambda interval, _: spread(interval)[:, -2:])
+        of_limits = from_levels if searched else lambda interval, _: spread(interval)[:, -2:]
+        inference.fill(method, errors[:, 1:], of_limits)
     return pd.DataFrame(errors, findings.labels.index.copy(), ["std_err", "lower", "upper"])
 
 

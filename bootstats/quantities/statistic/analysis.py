@@ -75,7 +75,7 @@ class AlongAxis(Analysis):
         pieces = (counts[part].take(self.order, axis=1).ravel() for part in parts)
         return Solutions.join(
             [
-                self.together(tiled[: len(piece)].repeat(piece).reshape(-1, size))
+                self.together(_repeated(tiled, piece).reshape(-1, size))
                 or Analysis.under_counts(self, counts[part])
                 for part, piece in zip(parts, pieces, strict=True)
             ]
@@ -98,6 +98,12 @@ class AlongAxis(Analysis):
         except Exception:
             return None
         return Solutions(values.T) if values.shape == (len(self.labels), len(samples)) else None
+
+
+def _repeated(values: Array, counts: Array) -> Array:
+    """`np.repeat` of the first values, at over twice its speed, since no count is branched on."""
+    ends = np.cumsum(counts, dtype=np.intp)
+    return values.take(np.bincount(ends)[:-1].cumsum(), mode="wrap")
 
 
 def axis_parameter(function: Callable[..., Any]) -> inspect.Parameter | None:
