@@ -30,9 +30,10 @@ def product(weights: Array, matrix: Array) -> Array:
 
 def by_size(codes: Array) -> Iterator[tuple[Array, Array]]:
     """The groups of each size and their rows (groups x size), to go through NumPy together."""
-    order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+    sizes = np.bincount(codes)
+    order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")  # by radix
     starts = np.cumsum(sizes) - sizes
-    for size in np.unique(sizes):
+    for size in np.unique(sizes[sizes > 0]):
         members = np.flatnonzero(sizes == size)
         yield members, order[starts[members, None] + np.arange(size)]
 

@@ -12,6 +12,7 @@ from bootstats.core import Array, blocks
 from bootstats.inference.intervals import Interval, Side
 from bootstats.quantities import Quantity
 from bootstats.resampling import Run
+from bootstats.resampling.multipliers import WORTH_A_THREAD
 from bootstats.resampling.null_imposed import NullImposed
 from bootstats.resampling.wild_sandwich import WildSandwich
 
@@ -50,7 +51,12 @@ def replayed_terms(run: Run, rule: WildSandwich, tests: list[NullImposed]) -> Ar
         squares = multipliers[:1] ** 2 if resampler.kind == "rademacher" else multipliers**2
         return np.array([test.terms(multipliers, squares) for test in tests])
 
-    return np.concatenate(run.engine.map(terms, run.batches), -1)
+    def in_turn(task: range) -> Array:
+        batches = (each for each in run.batches if each.start in task)
+        return np.concatenate([terms(batch) for batch in batches], -1)
+
+    small = len(tests) * run.total * resampler.width <= WORTH_A_THREAD
+    return np.concatenate(run.engine.map(in_turn, [range(run.total)] if small else run.batches), -1)
 
 
 def at_null(terms: Array, t: float, sign: int) -> tuple[Array, float]:

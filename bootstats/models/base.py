@@ -214,6 +214,10 @@ class Regression(Model, ABC):
         return -self.basis.q[units] * residuals[:, None]
 
     def lone_directions(self) -> Sequence[Array]:
+        return self._lone
+
+    @cached_property
+    def _lone(self) -> Sequence[Array]:
         hat = np.einsum("ij,ij->i", self.basis.q, self.basis.q)
         totals = [np.bincount(groups.row_codes, hat) for groups in self.units.clusters] or [hat]
         if max(total.max() for total in totals) <= FULL:

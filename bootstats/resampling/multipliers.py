@@ -16,6 +16,7 @@ from bootstats.resampling.resampler import Resampler
 from bootstats.resampling.sampler import Resample, Sampler
 
 Weights = Literal["rademacher", "webb", "mammen", "normal"]
+WORTH_A_THREAD = 2**20  # multipliers
 GOLDEN = (1 + np.sqrt(5)) / 2
 EQUALLY_LIKELY = {
     "rademacher": np.array([1, -1], np.int8),
@@ -74,7 +75,7 @@ class WildErrors(Sampler[LinearInErrors | Working, Multipliers]):
         return self.rows.leave_out()
 
     def batch_size(self) -> int:
-        return max(self.resampler.block, FEWEST_IN_BATCH)
+        return max(self.resampler.block, FEWEST_IN_BATCH, WORTH_A_THREAD // self.resampler.width)
 
     def replicate(self, batch: range) -> Solutions:
         return Solutions(self.model.move(product(self.resampler.draw(batch), self._scores)))

@@ -9,6 +9,8 @@ from bootstats.core import Array, Groups
 
 # Relative to unit columns. NIST's Filip problem, at 2e-10, must count as full rank.
 COLLINEAR = 1e-13
+# Condition numbers up to which one and two passes through the Gram matrix are as exact as QR.
+ONE_PASS, TWO_PASSES = 10, 1e5
 FEWEST_ABSORBED = 10  # fewer dummies are quicker left among the other columns
 SPIKE = 1e3  # typical distances from the rest of a column
 
@@ -30,31 +32,26 @@ class Basis:
     def of(cls, exog: Array, root: Array | None = None) -> "Basis":
         """Factor a design whose rows are multiplied by `root`, the roots of their weights."""
         rows, width = exog.shape
-        root = np.ones(rows) if root is None else root
         dummies = max(dummy_blocks(exog), key=len, default=np.zeros(0, np.intp))
-        if not root.all():  # a level with no weight is one more unidentified column
+        if root is not None and not root.all():  # a level with no weight is unidentified
             dummies = dummies[root @ exog[:, dummies] > 0]
-        others = np.setdiff1d(np.arange(width), dummies)
-        rest = np.multiply(exog[:, others] if len(dummies) else exog, root[:, None], order="F")
-        norms = np.sqrt(np.einsum("ij,ij->j", rest, rest))
-        norms[norms == 0] = 1
-        rest /= norms
+        others = np.setdiff1d(np.arange(width), dummies) if len(dummies) else slice(None)
+        rest = exog[:, others] if root is None else exog[:, others] * root[:, None]
         if not len(dummies):
-            q, axes, null = _orthonormalise(rest)
-            return cls(q, axes / norms[:, None], null / norms[:, None], dummies, np.zeros(0, int))
+            return cls(*_orthonormalise(rest), dummies, np.zeros(0, int))
 
         member = exog[:, dummies] == 1
         levels = Groups(len(dummies), member.argmax(axis=1))
-        value = root * member.any(axis=1)
+        value = member.any(axis=1) * (1.0 if root is None else root)
         sizes = np.sqrt(np.bincount(levels.row_codes, value**2))
         value /= sizes[levels.row_codes]
         overlap = levels.sum(rest, value)
-        rest -= overlap[levels.row_codes] * value[:, None]
-        within, axes, null = _orthonormalise(rest)
+        lengths = np.sqrt(np.einsum("ij,ij->j", rest, rest))
+        within, axes, null = _orthonormalise(rest - overlap[levels.row_codes] * value[:, None], lengths)
 
         def lift(directions: Array) -> Array:
             lifted = np.empty((width, directions.shape[1]))
-            lifted[others] = directions / norms[:, None]
+            lifted[others] = directions
             lifted[dummies] = -overlap @ directions / sizes[:, None]
             return lifted
 
@@ -69,18 +66,38 @@ class Basis:
         return self.q.shape[1]
 
 
-def _orthonormalise(columns: Array) -> tuple[Array, Array, Array]:
-    """Return q, axes and null for columns of at most unit length, overwriting them."""
-    if not columns.shape[1]:
+def _orthonormalise(columns: Array, lengths: Array | None = None) -> tuple[Array, Array, Array]:
+    """Return q, axes and null. Collinearity is judged against the columns' `lengths`."""
+    if not (width := columns.shape[1]):
         return columns, np.zeros((0, 0)), np.zeros((0, 0))
-    q, r = linalg.qr(columns, mode="economic", overwrite_a=True, check_finite=False)
+    gram = columns.T @ columns
+    lengths = np.sqrt(gram.diagonal()) if lengths is None else lengths
+    lengths = np.where(lengths > 0, lengths, 1)[:, None]
+    gram = gram / lengths / lengths.T
+    values = np.linalg.eigvalsh(gram)
+    if (largest := max(values[-1], 1)) < TWO_PASSES**2 * values[0]:
+        # With X'X = R'R, X inv(R) is orthonormal but for the squared condition number times the
+        # rounding error, which a second pass removes (Yamamoto et al. 2015).
+        axes = _inverse_root(gram) / lengths
+        q = (axes.T @ columns.T).T
+        if largest > ONE_PASS**2 * values[0]:
+            again = _inverse_root(q.T @ q)
+            q, axes = linalg.blas.dtrmm(1.0, again, q, side=1, overwrite_b=True), axes @ again
+        return q, axes, np.zeros((width, 0))
+
+    scaled = np.divide(columns, lengths.T, order="F")
+    q, r = linalg.qr(scaled, mode="economic", overwrite_a=True, check_finite=False)
     left, values, right = np.linalg.svd(r)
     rank = int((values > COLLINEAR).sum())
-    if rank == columns.shape[1]:
-        return q, np.linalg.inv(r), np.zeros((rank, 0))
+    if rank == width:
+        return q, np.linalg.inv(r) / lengths, np.zeros((rank, 0))
     null = right[rank:].T
     null[np.abs(null) < 1e-9] = 0
-    return (left[:, :rank].T @ q.T).T, right[:rank].T / values[:rank], null
+    return (left[:, :rank].T @ q.T).T, right[:rank].T / values[:rank] / lengths, null / lengths
+
+
+def _inverse_root(gram: Array) -> Array:
+    return linalg.lapack.dtrtri(np.linalg.cholesky(gram).T)[0]
 
 
 def dummy_blocks(exog: Array) -> list[Array]:

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bootstats.core import Array, Groups, by_size
+from bootstats.core import Array, Groups, blocks, by_size
 from bootstats.models.linalg.jackknife import Jackknife
 from bootstats.models.linalg.leverage import ClusterLeverage, RowLeverage
+
+STRETCH = 2**15  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +48,14 @@ class ClusteredRows:
         if 2 * cells.count * width > len(self.q):
             return replace(self, q=np.ascontiguousarray(self.q))  # the order that sums are quick in
         length = np.linalg.norm(self.residuals) or 1.0
-        joined = np.vstack([self.q.T, self.residuals / length])
-        sums = np.empty((cells.count, width, width))
-        for members, rows in by_size(cells.row_codes):
-            part = joined.take(rows, axis=1).transpose(1, 0, 2)
-            sums[members] = part @ part.mT
+        sums = np.zeros((cells.count, width, width))
+        # A stretch of rows at a time is laid out by rows, so that gathering them stays in cache.
+        for part in blocks(len(self.q), cells=max(STRETCH, 8 * width * cells.count)):
+            joined = np.empty((part.stop - part.start, width))
+            joined[:, :-1], joined[:, -1] = self.q[part], self.residuals[part] / length
+            for members, rows in by_size(cells.row_codes[part]):
+                own = joined.take(rows, axis=0)
+                sums[members] += own.mT @ own
         values, vectors = np.linalg.eigh(sums)
         rows = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT.reshape(-1, width)
         ways = [Groups(way.count, cells.pick(way.row_codes).repeat(width)) for way in self.ways]
