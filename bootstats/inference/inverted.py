@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy import optimize
 
-from bootstats.core import Array, blocks
+from bootstats.core import Array, product
 from bootstats.inference.intervals import Interval, Side
 from bootstats.quantities import Quantity
 from bootstats.resampling import Run
@@ -18,7 +18,7 @@ from bootstats.resampling.wild_sandwich import WildSandwich
 
 TIE = 1e-9  # statistics this close are equal, so that rounding never decides a test
 FARTHEST = 1e5  # standard errors; a test that rejects nothing this far out has no limit
-TERMS_AT_ONCE = 2**23  # entries of the tests' tables
+TERMS_AT_ONCE = 2**22  # entries of the tests' tables, or of their products with a batch
 WORTH_CONVERTING = 2**20  # multipliers that are made floats once, for all the tests
 SIGNS = {"two-sided": 0, "greater": 1, "less": -1}
 
@@ -42,14 +42,17 @@ def _pvalue(beyond: int, count: int, enumerated: bool, sign: int) -> float:
 
 def replayed_terms(run: Run, rule: WildSandwich, tests: list[NullImposed]) -> Array:
     """The five terms of each test in each draw: tests x 5 x draws."""
-    resampler = rule.sampler.resampler
+    resampler, ends = rule.sampler.resampler, np.cumsum([test.table.shape[1] for test in tests])
+    table = tests[0].table if len(tests) == 1 else np.hstack([test.table for test in tests])
 
     def terms(batch: range) -> Array:
         multipliers = resampler.draw(batch)
         if multipliers.size <= WORTH_CONVERTING:
             multipliers = multipliers.astype(float)
         squares = multipliers[:1] ** 2 if resampler.kind == "rademacher" else multipliers**2
-        return np.array([test.terms(multipliers, squares) for test in tests])
+        products = np.split(product(multipliers, table).T, ends[:-1])
+        each = zip(tests, products, strict=True)
+        return np.array([test.terms(own, multipliers, squares) for test, own in each])
 
     def in_turn(task: range) -> Array:
         batches = (each for each in run.batches if each.start in task)
@@ -88,11 +91,16 @@ class Inverted(Interval):
         """Replay a wild run for some rows of a linear quantity."""
         run, resampler = quantity.run, rule.sampler.resampler
         samples, errors = np.empty((len(rows), 5, run.total)), np.empty(len(rows))
-
-        for part in blocks(len(rows), 4 * run.model.rank * resampler.width, TERMS_AT_ONCE):
-            tests = [NullImposed.of(rule, direction) for direction in quantity.slopes[rows[part]]]
-            errors[part] = [test.error for test in tests]
-            samples[part] = replayed_terms(run, rule, tests)
+        tests: list[NullImposed] = []
+        for end, direction in enumerate(quantity.slopes[rows], 1):
+            tests.append(NullImposed.of(rule, direction))
+            cells = sum(test.table.shape[1] for test in tests) * max(
+                resampler.width, resampler.block
+            )
+            if end == len(rows) or cells >= TERMS_AT_ONCE:
+                errors[end - len(tests) : end] = [test.error for test in tests]
+                samples[end - len(tests) : end] = replayed_terms(run, rule, tests)
+                tests = []
         return cls(
             quantity.estimate[rows], samples, errors, resampler.enumerated, np.zeros(len(rows))
         )

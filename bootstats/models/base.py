@@ -249,6 +249,10 @@ class Scored(Regression):
         A cluster's is first-order. A row's is that of leaving it out, as in HC3.
         """
 
+    def row_sandwiches(self, weights: Array) -> Array | None:
+        """For plain rows, b x r x r sums of squared influence, where there is a quick way."""
+        return None
+
     def working_problem(self) -> tuple[Array, Array, Array | None]:
         """The least-squares problem that the model is near its fit: columns and residuals.
 

@@ -8,7 +8,8 @@ from bootstats.core import CACHE_CELLS, Array, Groups, Units, blocks
 from bootstats.models.base import LinearInErrors, Solutions, generic_vectors, lost_directions
 from bootstats.models.linalg.basis import Basis
 from bootstats.models.linalg.condensed import hat_sums
-from bootstats.models.linalg.gram import LARGEST_TABLE, Gram
+from bootstats.models.linalg.gram import LARGEST_TABLE, WIDEST_TABLE, Gram
+from bootstats.models.linalg.hc3 import hc3
 from bootstats.models.linalg.leverage import inflation
 from bootstats.models.linalg.recoded import Recoded
 from bootstats.models.linalg.solvers import Solver
@@ -118,6 +119,12 @@ class LeastSquares(LinearInErrors):
         root = np.ones(len(self.endog)) if self.root is None else self.root
         data = (self.exog[rows], self.endog[rows], root[rows] * np.sqrt(weights))
         return LeastSquares(self.params, Units(len(rows)), *data), root
+
+    def row_sandwiches(self, weights: Array) -> Array | None:
+        if self.rank > WIDEST_TABLE:
+            return None
+        steps, solver = self._solve(weights, exact=True)
+        return hc3(self.basis.q, self.residuals, weights, steps, solver.along(np.eye(self.rank)))
 
     def influence(self, params: Array, weights: Array, directions: Array) -> Array:
         steps, solver = self._solve(weights, exact=True)

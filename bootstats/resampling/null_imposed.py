@@ -16,6 +16,8 @@ from bootstats.resampling.wild_sandwich import SCORES_AT_ONCE, WildSandwich, rep
 
 PAIRS = ((0, 0), (0, 1), (1, 1))  # of the residuals at the estimate and their slope in t
 WIDE = 32  # directions, from which it pays to look for those that do not matter
+MOST_EXACT = 100_000  # rows x columns, from which a negligible part of the variance is left out
+NEGLIGIBLE = 0.004  # its standard deviation over the variance: 0.2% of a draw's t statistic
 
 Residuals = tuple[Array, Array]  # at the estimate, and their slope in t
 
@@ -42,10 +44,15 @@ def restricted_residuals(rows: ClusteredRows, columns: Array) -> tuple[Array, Ar
 class NullImposed(ABC):
     """The five terms of `inverted.Inverted` for one linear quantity, given by its direction."""
 
+    table: Array  # units x any, for the multipliers to sum
+
     @staticmethod
     def of(rule: WildSandwich, direction: Array) -> "NullImposed":
-        by_scores = isinstance(rule.sampler.rows, AbsorbedRows)
-        return (FromScores if by_scores else FromTable)(rule, direction)
+        rows = rule.sampler.rows
+        if isinstance(rows, AbsorbedRows):
+            return FromScores(rule, direction)
+        by_row = len(rows.ways) == 1 and rows.groups.codes is None
+        return (ManyRows if by_row and rows.q.size >= MOST_EXACT else FromTable)(rule, direction)
 
     def __init__(self, rule: WildSandwich, direction: Array) -> None:
         rows = rule.sampler.rows
@@ -67,8 +74,8 @@ class NullImposed(ABC):
     ) -> None: ...
 
     @abstractmethod
-    def terms(self, multipliers: Array, squares: Array) -> Array:
-        """5 x b terms, from b x units multipliers and their squares."""
+    def terms(self, products: Array, multipliers: Array, squares: Array) -> Array:
+        """5 x b terms, from b x units multipliers, their squares and `table.T @ multipliers.T`."""
 
 
 class FromTable(NullImposed):
@@ -113,9 +120,9 @@ class FromTable(NullImposed):
             parts = [part @ vectors[:, values > 1e-14 * values[-1]] for part in parts]
         self.table = np.column_stack([*(score @ direction for score in scores), *parts])
 
-    def terms(self, multipliers: Array, squares: Array) -> Array:
-        products = product(multipliers, self.table).T
-        steps, rest = products[2:].reshape(2, 2, -1, len(multipliers))
+    def terms(self, products: Array, multipliers: Array, squares: Array) -> Array:
+        # The last columns are the steps and the corrections. A single step is the change itself.
+        steps, rest = products[len(products) % 4 :].reshape(2, 2, -1, len(multipliers))
         own = product(squares, self.squares).T + np.zeros(len(multipliers))
         for factor, parts in self.crossing:
             sums = [multipliers @ part for part in parts]
@@ -125,6 +132,34 @@ class FromTable(NullImposed):
         return _joined(products[:2], variance, own[2])
 
 
+class ManyRows(FromTable):
+    """With weights by row, a table whose width does not grow with the design's.
+
+    Let c be the quantity's column, C = diag(c^2), u the residuals and P = H - c c'. The variance
+    is a quadratic form in the multipliers, of which only u (P C P - C P - P C) u needs all the
+    columns. Its diagonal is kept. The rest has the mean zero, and is left out where it is tiny.
+    """
+
+    def _prepare(
+        self, rule: WildSandwich, direction: Array, column: Array, residuals: Residuals
+    ) -> None:
+        rows, ((_, factor),) = rule.sampler.rows, rule.terms
+        (hat, noise), squares = rows.fitted_variances, column**2
+        own = squares * residuals[0] ** 2
+        if not 2 * np.sqrt(2 * (own * squares) @ noise) <= NEGLIGIBLE * own.sum():
+            super()._prepare(rule, direction, column, residuals)
+            return
+        # The diagonal of P C P follows the leverage, and has the right sum against u^2.
+        errors, hat = rows.errors**2, np.maximum(hat - squares, 0)
+        spread = squares @ (noise - squares * (squares @ errors)) / (hat @ errors + 1e-300)
+        weights = factor * (squares + hat * (spread - 2 * squares))
+        self.squares = np.column_stack([weights * residuals[i] * residuals[j] for i, j in PAIRS])
+        cubes = squares * column
+        mixed = factor * (rows.q @ (cubes @ rows.q) - column * (squares @ squares) / 2 - cubes)
+        parts = [part * each for part in (column, mixed) for each in residuals]
+        self.table, self.crossing = np.array(parts).T, []
+
+
 class FromScores(NullImposed):
     """Absorbed effects would give that table a column for each level, so form the scores."""
 
@@ -132,15 +167,16 @@ class FromScores(NullImposed):
         self, rule: WildSandwich, direction: Array, column: Array, residuals: Residuals
     ) -> None:
         rows, self.direction = rule.sampler.rows, direction
-        self.sums = [rows.groups.sum(rows.q, part) for part in residuals]
+        sums = [rows.groups.sum(rows.q, part) for part in residuals]
+        self.table = np.hstack(sums)
         self.ways = [
             (factor, [replicate_scores(rows, way, column[:, None], part) for part in residuals])
             for way, factor in rule.terms
         ]
-        self.size = np.square(self.sums[1] @ direction).sum()
+        self.size = np.square(sums[1] @ direction).sum()
 
-    def terms(self, multipliers: Array, squares: Array) -> Array:
-        steps = np.array([product(multipliers, sums) for sums in self.sums])
+    def terms(self, products: Array, multipliers: Array, squares: Array) -> Array:
+        steps = products.reshape(2, -1, len(multipliers)).mT
         variance = np.zeros((3, len(multipliers)))
         for factor, parts in self.ways:
             for b in blocks(len(multipliers), parts[0][1], SCORES_AT_ONCE // 4):

@@ -68,6 +68,9 @@ class Sandwich(Studentizing):
 
     def covariances(self, batch: range, params: Array, directions: Array) -> Array:
         units, weights = self.model.units, self.resampler.draw(batch)
+        plain = not (units.clusters or units.strata) and units.copies is None
+        if plain and (whole := self.model.row_sandwiches(weights)) is not None:
+            return directions @ whole @ directions.T
         parts = blocks(len(batch), len(directions) * units.rows, INFLUENCES_AT_ONCE)
         lost = 2 if units.strata else 1  # the bootknife's left-out unit, and the mean
         sandwiches = [self._sandwich(params[p], weights[p], directions, lost) for p in parts]

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy import stats
 
 from bootstats import BootstrapWarning, Wild
+from bootstats.inference.inverted import at_null, replayed_terms
+from bootstats.resampling.null_imposed import NullImposed
 
 pytestmark = pytest.mark.filterwarnings("ignore:There is no standard error or interval")
 
@@ -306,3 +309,24 @@ def test_limits_that_rest_on_the_most_extreme_draw_are_where_the_test_turns():
     for limit, outward in zip(limits, (-1e-5, 1e-5), strict=True):
         for null, pvalue in [(limit - outward, 2 / 40), (limit + outward, 1 / 40)]:
             assert b.test(null).summary_frame(method="inverted").pvalue.item() == pvalue
+
+
+@pytest.mark.parametrize("weights", ["rademacher", "mammen"])
+def test_many_rows_get_the_t_statistics_of_refits(weights):
+    rng = np.random.default_rng(0)
+    exog = sm.add_constant(rng.normal(size=(12_000, 11)))
+    exog[:, -1] = np.arange(12_000) < 8  # too few rows for any part of its variance to be left out
+    fit = sm.OLS(rng.standard_t(5, 12_000) * np.exp(exog[:, 1] / 2), exog).fit()
+    boot = fit.bootstrap(Wild(weights, adjust=False), 19, rng=1)
+    run = boot._findings.source.run
+    multipliers, inverse = run.resampler.draw(range(19)), np.linalg.pinv(exog)
+    for j, columns, tolerance in (1, 4, 2e-3), (11, 50, 1e-9):
+        test = NullImposed.of(run.variance, run.model.axes[j])
+        assert test.table.shape[1] == columns
+        null = fit.params[j] - 2 * test.error
+        restricted = sm.OLS(fit.model.endog - null * exog[:, j], np.delete(exog, j, 1)).fit()
+        errors = multipliers * restricted.resid
+        left = errors - errors @ inverse.T @ exog.T
+        variances = left**2 @ inverse[j] ** 2 * 12_000 / fit.df_resid
+        ours = at_null(replayed_terms(run, run.variance, [test])[0], 2.0, 1)[0]
+        np.testing.assert_allclose(ours, errors @ inverse[j] / np.sqrt(variances), tolerance)

@@ -47,7 +47,9 @@ class Basis:
         value /= sizes[levels.row_codes]
         overlap = levels.sum(rest, value)
         lengths = np.sqrt(np.einsum("ij,ij->j", rest, rest))
-        within, axes, null = _orthonormalise(rest - overlap[levels.row_codes] * value[:, None], lengths)
+        within, axes, null = _orthonormalise(
+            rest - overlap[levels.row_codes] * value[:, None], lengths
+        )
 
         def lift(directions: Array) -> Array:
             lifted = np.empty((width, directions.shape[1]))

@@ -38,6 +38,14 @@ class ClusteredRows:
             self.leverage.inflate(self.residuals[:, None])[:, 0] if self.adjust else self.residuals
         )
 
+    @cached_property
+    def fitted_variances(self) -> tuple[Array, Array]:
+        """Of each row's fitted value: under unit errors, and under weights on `errors` by row."""
+        parts = list(blocks(len(self.q), self.q.shape[1]))
+        middle = sum((self.q[p].T * self.errors[p] ** 2) @ self.q[p] for p in parts)
+        noise = np.concatenate([np.vecdot(self.q[p] @ middle, self.q[p]) for p in parts])
+        return np.einsum("ij,ij->i", self.q, self.q), noise
+
     def condensed(self) -> "ClusteredRows":
         """Stand r + 1 rows in for each large cluster, with the same sums of products.
 
@@ -45,6 +53,8 @@ class ClusteredRows:
         nothing costs time in the number of rows.
         """
         cells, width = self.ways[-1], self.q.shape[1] + 1
+        if cells.codes is None:
+            return self
         if 2 * cells.count * width > len(self.q):
             return replace(self, q=np.ascontiguousarray(self.q))  # the order that sums are quick in
         length = np.linalg.norm(self.residuals) or 1.0
