@@ -94,10 +94,8 @@ class Inverted(Interval):
         tests: list[NullImposed] = []
         for end, direction in enumerate(quantity.slopes[rows], 1):
             tests.append(NullImposed.of(rule, direction))
-            cells = sum(test.table.shape[1] for test in tests) * max(
-                resampler.width, resampler.block
-            )
-            if end == len(rows) or cells >= TERMS_AT_ONCE:
+            columns = sum(test.table.shape[1] for test in (*tests, tests[-1]))  # with one more
+            if end == len(rows) or columns * max(resampler.width, resampler.block) > TERMS_AT_ONCE:
                 errors[end - len(tests) : end] = [test.error for test in tests]
                 samples[end - len(tests) : end] = replayed_terms(run, rule, tests)
                 tests = []

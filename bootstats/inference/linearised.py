@@ -52,7 +52,7 @@ class Linearised:
         """What leaving out each unit does, rid of the jackknife's own excess: m x units."""
         assert self.jackknife is not None
         scores = self._scores[part] / np.sqrt(self._expected[0][part, None])
-        moves = scores @ self.jackknife.steps.T
+        moves = self.jackknife.moves(scores)
         if self.quantity.uses_rows:
             moves += self._own_in_design[part]
         return self.jackknife.centred(moves)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Literal
 
 import numpy as np
 
-from bootstats.core import Array, product
+from bootstats.core import Array, blocks, product
 from bootstats.models.base import FEWEST_IN_BATCH, LinearInErrors, Solutions
 from bootstats.models.linalg.condensed import ClusteredRows
 from bootstats.models.linalg.jackknife import Jackknife
@@ -17,6 +17,7 @@ from bootstats.resampling.sampler import Resample, Sampler
 
 Weights = Literal["rademacher", "webb", "mammen", "normal"]
 WORTH_A_THREAD = 2**20  # multipliers
+MOST_SCORES = 2**22
 GOLDEN = (1 + np.sqrt(5)) / 2
 EQUALLY_LIKELY = {
     "rademacher": np.array([1, -1], np.int8),
@@ -78,7 +79,12 @@ class WildErrors(Sampler[LinearInErrors | Working, Multipliers]):
         return max(self.resampler.block, FEWEST_IN_BATCH, WORTH_A_THREAD // self.resampler.width)
 
     def replicate(self, batch: range) -> Solutions:
-        return Solutions(self.model.move(product(self.resampler.draw(batch), self._scores)))
+        multipliers, rows = self.resampler.draw(batch), self.rows
+        if rows.groups.codes is not None or rows.q.size <= MOST_SCORES:
+            return Solutions(self.model.move(product(multipliers, self._scores)))
+        parts = blocks(len(rows.q), rows.q.shape[1])  # the scores would be as large as the design
+        steps = (product(multipliers[:, p], rows.q[p] * rows.errors[p, None]) for p in parts)
+        return Solutions(self.model.move(reduce(np.add, steps)))
 
     def resamples(self, batch: range) -> Iterator[Resample]:
         for multipliers in map(self.sample.groups.spread, self.resampler.draw(batch)):

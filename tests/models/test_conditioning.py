@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from samples import sample
 
 from bootstats import BootstrapWarning
+from bootstats.models.linalg.basis import Basis
 
 
 @pytest.mark.filterwarnings("ignore::bootstats.BootstrapWarning")
@@ -62,3 +63,13 @@ def test_a_missing_value_code_in_a_regressor():
     for draw, resample in zip(boot.draws.to_numpy(), boot.resamples(), strict=True):
         again = np.linalg.lstsq(fit.model.exog[resample.rows], fit.model.endog[resample.rows])[0]
         np.testing.assert_allclose(draw, again, rtol=1e-5, atol=1e-14)
+
+
+@pytest.mark.parametrize("mean", [0, 30, 3000])
+def test_a_tall_basis_is_that_of_qr(mean):
+    exog = np.random.default_rng(0).normal(mean, [1, 1, 2, 5, 1], (9000, 5))
+    exog[:, 0] = 1
+    basis, (q, r) = Basis.of(exog), np.linalg.qr(exog)
+    np.testing.assert_allclose(basis.q.T @ basis.q, np.eye(5), atol=1e-13)
+    np.testing.assert_allclose(basis.q, q, atol=1e-11)
+    np.testing.assert_allclose(basis.axes, np.linalg.inv(r), 1e-7, 1e-13)

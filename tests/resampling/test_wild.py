@@ -330,3 +330,14 @@ def test_many_rows_get_the_t_statistics_of_refits(weights):
         variances = left**2 @ inverse[j] ** 2 * 12_000 / fit.df_resid
         ours = at_null(replayed_terms(run, run.variance, [test])[0], 2.0, 1)[0]
         np.testing.assert_allclose(ours, errors @ inverse[j] / np.sqrt(variances), tolerance)
+
+
+def test_many_rows_keep_no_copy_of_the_design(data, monkeypatch):
+    fit = smf.ols("y ~ x + g", data).fit()
+    expected = fit.bootstrap("wild", 99, rng=1).summary_frame(method="adjusted")
+    monkeypatch.setattr("bootstats.resampling.multipliers.MOST_SCORES", 0)
+    monkeypatch.setattr("bootstats.models.linalg.jackknife.MOST_STEPS", 0)
+    boot = fit.bootstrap("wild", 99, rng=1)
+    np.testing.assert_allclose(boot.summary_frame(method="adjusted"), expected)
+    run = boot._findings.source.run
+    assert not {"_scores", "steps"} & {*vars(run.sampler), *vars(run.variance.jackknife)}

@@ -84,8 +84,8 @@ class AbsorbedJackknife(Jackknife):
     leverage: AbsorbedLeverage
 
     @cached_property
-    def steps(self) -> Array:
-        return self.units.sum(self.q, -self.leverage.inflate(self.residuals[:, None])[:, 0])
+    def _left_out(self) -> Array:
+        return -self.leverage.inflate(self.residuals[:, None])[:, 0]
 
     @property
     def rank(self) -> int:

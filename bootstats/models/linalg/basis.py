@@ -11,6 +11,7 @@ from bootstats.core import Array, Groups
 COLLINEAR = 1e-13
 # Condition numbers up to which one and two passes through the Gram matrix are as exact as QR.
 ONE_PASS, TWO_PASSES = 10, 1e5
+FEWEST_CELLS = 2**14  # below which QR is as quick
 FEWEST_ABSORBED = 10  # fewer dummies are quicker left among the other columns
 SPIKE = 1e3  # typical distances from the rest of a column
 
@@ -77,10 +78,12 @@ def _orthonormalise(columns: Array, lengths: Array | None = None) -> tuple[Array
     lengths = np.where(lengths > 0, lengths, 1)[:, None]
     gram = gram / lengths / lengths.T
     values = np.linalg.eigvalsh(gram)
-    if (largest := max(values[-1], 1)) < TWO_PASSES**2 * values[0]:
+    largest, tall = max(values[-1], 1), len(columns) > 2 * width and columns.size > FEWEST_CELLS
+    if tall and largest < TWO_PASSES**2 * values[0]:
         # With X'X = R'R, X inv(R) is orthonormal but for the squared condition number times the
         # rounding error, which a second pass removes (Yamamoto et al. 2015).
         axes = _inverse_root(gram) / lengths
+        axes *= _signs_of_qr(columns[:width] @ axes)
         q = (axes.T @ columns.T).T
         if largest > ONE_PASS**2 * values[0]:
             again = _inverse_root(q.T @ q)
@@ -96,6 +99,13 @@ def _orthonormalise(columns: Array, lengths: Array | None = None) -> tuple[Array
     null = right[rank:].T
     null[np.abs(null) < 1e-9] = 0
     return (left[:, :rank].T @ q.T).T, right[:rank].T / values[:rank] / lengths, null / lengths
+
+
+def _signs_of_qr(top: Array) -> Array:
+    """The signs that QR gives a basis with these first rows. Seeded draws depend on them."""
+    values, vectors = np.linalg.eigh(np.eye(len(top)) - top.T @ top)
+    stacked = np.vstack([top, (vectors * np.sqrt(np.abs(values))).T])
+    return np.sign(np.linalg.qr(stacked).R.diagonal())
 
 
 def _inverse_root(gram: Array) -> Array:

@@ -19,6 +19,7 @@ from bootstats.core import Array, Groups, blocks, by_size
 from bootstats.models.linalg.leverage import inflation
 
 MOST_EXACT = 200  # units; with more, M M' would cost far more than it changes the df
+MOST_STEPS = 2**20
 WEIGHTS_AT_ONCE = 2**17  # to stay in cache
 
 
@@ -65,7 +66,17 @@ class Jackknife:
     @cached_property
     def steps(self) -> Array:
         """How far leaving out each unit moves the fit: units x r."""
-        return self.units.sum(self.q, -self.residuals * self._factor)
+        return self.units.sum(self.q, self._left_out)
+
+    def moves(self, slopes: Array) -> Array:
+        """The same for m x r slopes: m x units. Many single rows do without `steps`."""
+        if self.units.codes is None and self.q.size > MOST_STEPS:
+            return slopes @ self.q.T * self._left_out
+        return slopes @ self.steps.T
+
+    @cached_property
+    def _left_out(self) -> Array:
+        return -self.residuals * self._factor
 
     @cached_property
     def counts(self) -> Array:
