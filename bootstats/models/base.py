@@ -157,6 +157,7 @@ class Regression(Model, ABC):
 
     exog: Array
     predictor: Predictor
+    batch_weights = BATCH_WEIGHTS
     # How far a fit may lie from our own solution, and the likely reason if it is farther.
     largest_gap = 0.02
     gap_cause = (
@@ -191,7 +192,7 @@ class Regression(Model, ABC):
     def largest_batch(self) -> int:
         levels = len(self.basis.dummies)
         cells = (self.rank - levels + 1) * (self.rank + 1)
-        usual = max(BATCH_WEIGHTS // self.units.groups.count, FEWEST_IN_BATCH)
+        usual = max(self.batch_weights // self.units.groups.count, FEWEST_IN_BATCH)
         return min(usual, BATCH_EQUATIONS // cells + 1, LARGEST_BATCH)
 
     @cached_property

@@ -8,10 +8,12 @@ import numpy as np
 
 from bootstats.core import Array, Units
 from bootstats.models.base import Solutions
-from bootstats.models.indices import Hessians, MultiIndex, pairs
-from bootstats.models.latent import Latent
+from bootstats.models.indices import Hessians, MultiIndex
+from bootstats.models.latent import Latent, Symmetric
 from bootstats.models.linalg.basis import Basis
 from bootstats.models.prediction import Cumulative, Softmax
+
+LARGE_INDEX = 60  # below which a sum of exponentials cannot overflow, even in single precision
 
 
 class Categorical(MultiIndex):
@@ -54,12 +56,19 @@ class Multinomial(Categorical):
     def at_start(self) -> "Multinomial":
         return Multinomial(0 * self.params, self.units, self.exog, self.codes, self.categories)
 
-    def terms(self, indices: Array, rows: slice, curvature: bool) -> tuple[Array, Hessians]:
-        share = self.predictor.mean(indices, self.params)[1:]
-        hessians = {
-            (i, j): share[i] * ((i == j) - share[j]) for i, j in pairs(self.sets * curvature)
-        }
-        return self.chosen[1:, None, rows] - share, hessians
+    def terms(
+        self, indices: Array, rows: slice, curvature: bool
+    ) -> tuple[Sequence[Array], Hessians]:
+        top = 0.0 if indices.max() < LARGE_INDEX else indices.max(axis=0, initial=0)
+        share = np.exp(indices - top if np.ndim(top) else indices)
+        share /= sum(share, np.exp(-top, dtype=share.dtype))
+        hessians = {}
+        for i in range(self.sets * curvature):
+            against = -share[i]
+            hessians[i, i] = (1 + against) * share[i]
+            hessians |= {(i, j): against * share[j] for j in range(i + 1, self.sets)}
+        chosen = self.chosen[1:, None, rows].astype(share.dtype)
+        return list(np.subtract(chosen, share, out=share)), hessians
 
 
 class Ordered(Categorical):
@@ -80,18 +89,22 @@ class Ordered(Categorical):
         separated: bool = False,
     ) -> None:
         self.exog, self.codes, self.categories, self.latent = exog, codes, categories, latent
-        self.width = exog.shape[1]
+        self.width, self.safe_in_single = exog.shape[1], isinstance(latent, Symmetric)
         self.predictor = predictor = Cumulative(self.width, latent, categories=categories)
         self.chosen = np.eye(len(categories))[:, codes]
         basis = Basis.of(np.column_stack([exog, -np.ones(len(exog))]))
-        # A row's indices are the cuts below and above it, less its linear predictor.
-        columns = [
-            (slice(None), np.hstack([-basis.q, chosen.T]))
-            for chosen in (self.chosen[2:], self.chosen[1:-1])
-        ]
+        # A row's indices are the cut below it less its linear predictor, and the gap to the cut
+        # above. An end category has one cut and no gap.
         self.bounded = np.array([codes > 0, codes < len(categories) - 1])[:, None]
+        gap = (self.chosen[1:-1] - self.chosen[2:]) * self.bounded[1]
+        columns = [
+            (slice(None), np.hstack([-basis.q, self.chosen[2:].T])),
+            (slice(basis.rank, None), gap.T),
+        ]
         cuts = np.pad(predictor.cuts(params), 1, "edge")
-        fitted = cuts[[codes, codes + 1]] - exog @ params[: self.width] - offset
+        fitted = np.array(
+            [cuts[codes] - exog @ params[: self.width] - offset, np.diff(cuts)[codes]]
+        )
         super().__init__(params, units, basis, 1, columns, fitted, separated)
         self.axes = self.natural_axes.copy()
         gaps = np.diff(self.axes[self.width + 1 :], axis=0, prepend=0)
@@ -117,13 +130,9 @@ class Ordered(Categorical):
         params = np.concatenate([np.zeros(self.width), cuts[:1], np.log(np.diff(cuts))])
         return Ordered(params, self.units, self.exog, self.codes, self.categories, self.latent)
 
-    def terms(self, indices: Array, rows: slice, curvature: bool) -> tuple[Array, Hessians]:
-        bounded, signs = self.bounded[:, :, rows], np.array([-1.0, 1.0])[:, None, None]
-        chance = self.latent.between(*np.where(bounded, indices, signs * np.inf))
-        factor = signs * bounded / np.where(chance > 0, chance, np.nan)
-        density = self.latent.density(indices)
-        slopes = density * factor
-        if not curvature:
-            return slopes, {}
-        own = slopes**2 - self.latent.density_slope(indices, density) * factor
-        return slopes, {(0, 0): own[0], (0, 1): slopes[0] * slopes[1], (1, 1): own[1]}
+    def terms(
+        self, indices: Array, rows: slice, curvature: bool
+    ) -> tuple[Sequence[Array], Hessians]:
+        bounded = self.bounded[:, :, rows].astype(indices.dtype)
+        slopes, hessians = self.latent.terms(indices[0], indices[1], bounded, curvature)
+        return slopes, dict(zip([(0, 0), (0, 1), (1, 1)], hessians, strict=curvature))

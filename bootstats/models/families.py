@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from bootstats.core import Array
+from bootstats.models import normal
 
 LINK_BOUNDS = {"identity": [(-1, 0.0), (1, 1.0)], "log": [(1, 0.0)], "logc": [(1, 0.0)]}
 
@@ -108,19 +109,27 @@ class Logit(Family):
 
 
 class Probit(Family):
+    safe_in_single = True
+
     def mean(self, linear: Array) -> Array:
         return special.ndtr(linear, out=linear)
 
     def terms(self, linear: Array, endog: Array, curvature: bool) -> tuple[Array, Any]:
         # The observed information, which is positive here, halves the passes of Fisher scoring.
-        distance = np.minimum(np.abs(linear), 35)
-        likely = np.where(linear > 0, endog, 1 - endog)
-        tail = special.ndtr(-distance)
-        density = np.exp(-0.5 * distance**2 - 0.5 * np.log(2 * np.pi))
-        near, far = density / (1 - tail), density / tail
-        up, down = likely * near, (1 - likely) * far
-        information = up * (near + distance) + down * (far - distance) if curvature else None
-        return (up - down) * np.where(linear > 0, 1, -1), information
+        def of_outcome(sign: Array | int) -> tuple[Array, Any]:
+            toward = linear * sign
+            ratio, information = normal.mills(toward), None
+            if curvature:
+                information = toward.clip(-normal.REACH, normal.REACH, out=toward)
+                information += ratio
+                information *= ratio
+            return np.multiply(ratio, sign, out=ratio), information
+
+        if ((endog == 0) | (endog == 1)).all():
+            return of_outcome(2 * endog - 1)
+        (up, one), (down, zero) = of_outcome(1), of_outcome(-1)
+        information = endog * one + (1 - endog) * zero if curvature else None
+        return endog * up + (1 - endog) * down, information
 
 
 class Poisson(Family):

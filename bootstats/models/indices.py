@@ -1,9 +1,8 @@
 """Likelihoods in which each row has several linear indices."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
-from itertools import combinations_with_replacement
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import linalg
@@ -16,6 +15,9 @@ from bootstats.models.newton import CERTAIN, Likelihood
 
 # Minus the second derivatives, for pairs of indices (i, j) with i <= j.
 Hessians = dict[tuple[int, int], Array]
+Terms = Callable[[Array, slice, bool], tuple[Sequence[Array], Hessians]]
+
+ROUGH_CONDITION = 1e3  # of the information, up to which sums in single precision keep 4 digits
 
 
 class MultiIndex(Likelihood):
@@ -24,6 +26,8 @@ class MultiIndex(Likelihood):
     The indices are linear in the natural parameters: one or more sets of coefficients for the
     basis's design, then any others. Raw coordinates are those with the coefficients in `basis.q`.
     """
+
+    safe_in_single = True  # whether `terms` keeps its digits in single precision
 
     def __init__(
         self,
@@ -44,7 +48,8 @@ class MultiIndex(Likelihood):
         raw = linalg.block_diag(*[basis.axes] * sets, others)
         self.params, self.raw_size = params, raw.shape[1]
         with np.errstate(all="ignore"):
-            information = self._sum_hessians(self.reference_hessians(), slice(None))[0]
+            designs = [design.T for _, design in columns]
+            information = self._assemble(dict(_products(self.reference_hessians(), designs)))[0]
         if not np.isfinite(information).all():
             raise ValueError(
                 "The fit gives some observed outcomes a probability of zero, so it did not "
@@ -58,6 +63,7 @@ class MultiIndex(Likelihood):
             information = kept.T @ information @ kept
         scale = np.sqrt(np.maximum(np.abs(np.diag(information)), 1e-100))
         values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
+        self._conditioned = not separated and values[-1] < ROUGH_CONDITION * values[0]
         self.whitener = (vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))) @ vectors.T
         self.whitener = kept @ (self.whitener / scale[:, None])
         self._natural_axes = raw @ self.whitener
@@ -69,8 +75,17 @@ class MultiIndex(Likelihood):
         return self._natural_axes
 
     @abstractmethod
-    def terms(self, indices: Array, rows: slice, curvature: bool) -> tuple[Array, Hessians]:
-        """Slopes like the indices x b x rows `indices` and, if asked, their hessians."""
+    def terms(
+        self, indices: Array, rows: slice, curvature: bool
+    ) -> tuple[Sequence[Array], Hessians]:
+        """For indices x b x rows `indices`, each one's slopes and, if asked, their hessians.
+
+        All are new b x rows arrays, in the precision of `indices`.
+        """
+
+    def terms_at(self, raw: Array) -> Terms:
+        """`terms` for one pass at b steps in raw coordinates, with any work its rows share done."""
+        return self.terms
 
     def reference_hessians(self) -> Hessians:
         """The hessians at the fit that say how long a standard error is."""
@@ -88,29 +103,29 @@ class MultiIndex(Likelihood):
         variance = max(np.square(c @ self.whitener[at]).sum(axis=1).max() for at, c in self.columns)
         return None if variance < 25 else self.at_start()
 
-    def _drawn_terms(
-        self, steps: Array, drawn: Array, rows: slice, curvature: bool
-    ) -> tuple[Array, Hessians]:
-        raw = steps @ self.whitener.T
-        indices = np.array([raw[:, at] @ columns[rows].T for at, columns in self.columns])
-        slopes, hessians = self.terms(indices + self.fitted[:, None, rows], rows, curvature)
+    @cached_property
+    def _rough(self) -> type:
+        """The precision that serves where a few digits do."""
+        if not (self.safe_in_single and self._conditioned):
+            return np.float64
+        slopes, hessians = self.terms(self.fitted[:, None].astype(np.float32), slice(None), True)
+        return np.float32 if np.isfinite([*slopes, *hessians.values()]).all() else np.float64
 
-        def weighted(term: Array) -> Array:  # a row that was not drawn may have no likelihood
-            return drawn * (term if np.isfinite(term).all() else np.where(drawn, term, 0))
+    def _indices(self, raw: Array, designs: Sequence[Array], rows: slice) -> Array:
+        indices = np.empty((len(designs), len(raw), designs[0].shape[1]), raw.dtype)
+        ones = np.ones((len(raw), 1), raw.dtype)
+        for i, (at, _) in enumerate(self.columns):  # the fitted values ride along as a last column
+            design = np.concatenate([designs[i], self.fitted[i : i + 1, rows]], dtype=raw.dtype)
+            np.matmul(np.concatenate([raw[:, at], ones], axis=1), design, out=indices[i])
+        return indices
 
-        return weighted(slopes), {pair: weighted(hessian) for pair, hessian in hessians.items()}
-
-    def _sum_hessians(self, hessians: Hessians, rows: slice) -> Array:
-        """The b x r x r information in raw coordinates."""
-        total = np.zeros((len(hessians[0, 0]), self.raw_size, self.raw_size))
-        for (i, j), hessian in hessians.items():
+    def _assemble(self, sums: Hessians) -> Array:
+        """The b x r x r information in raw coordinates, from the sums of `_products`."""
+        total = np.zeros((len(sums[0, 0]), self.raw_size, self.raw_size))
+        for (i, j), block in sums.items():
             (down, left), (across, right) = self.columns[i], self.columns[j]
-            left, right = left[rows], right[rows]
-            if len(hessian) < left.shape[1]:
-                block = np.array([(left.T * weights) @ right for weights in hessian])
-            else:
-                table = (left[:, :, None] * right[:, None]).reshape(len(left), -1)
-                block = (hessian @ table).reshape(len(hessian), left.shape[1], -1)
+            if block.ndim == 2:
+                block = block[:, _layout(left.shape[1], right.shape[1], left is right)[2]]
             total[:, down, across] += block
             if i != j:
                 total[:, across, down] += block.mT
@@ -119,23 +134,59 @@ class MultiIndex(Likelihood):
     def derivatives(
         self, steps: Array, weights: Array, curvature: bool = True, exact: bool = True
     ) -> tuple[Array, Solver | None]:
-        score, information = self._sums(steps, weights, curvature)
-        return score, _uphill(information) if curvature else None
+        return self._pass(steps, weights, curvature, np.float64, exact)
+
+    def first_derivatives(self, weights: Array) -> tuple[Array, Solver | None]:
+        return self.rough_derivatives(np.zeros((1, self.rank)), weights, True)
+
+    def rough_derivatives(
+        self, steps: Array, weights: Array, curvature: bool
+    ) -> tuple[Array, Solver | None]:
+        return self._pass(steps, weights, curvature, self._rough, False)
 
     def information(self, steps: Array, weights: Array) -> Array:
-        return self._sums(steps, weights, True)[1]
+        return self._sums(steps, weights, True, np.float64, True)[1]
 
-    def _sums(self, steps: Array, weights: Array, curvature: bool) -> tuple[Array, Array]:
-        score = np.zeros((len(weights), self.raw_size))
-        information = np.zeros((len(weights) * curvature, self.raw_size, self.raw_size))
-        for rows in blocks(self.units.rows, max(len(weights), self.rank), CACHE_CELLS // 2):
-            drawn = self.units.groups.spread(weights, rows).astype(float)
-            slopes, hessians = self._drawn_terms(steps, drawn, rows, curvature)
-            for (at, columns), slope in zip(self.columns, slopes, strict=True):
-                score[:, at] += slope @ columns[rows]
-            if curvature:
-                information += self._sum_hessians(hessians, rows)
-        return score @ self.whitener, self.whitener.T @ information @ self.whitener
+    def _pass(
+        self, steps: Array, weights: Array, curvature: bool, dtype: type, exact: bool
+    ) -> tuple[Array, Solver | None]:
+        score, information = self._sums(steps, weights, curvature, dtype, exact)
+
+        def uphill(weak: Array) -> Array:  # where the likelihood is convex, steps must still climb
+            at = steps if len(steps) == 1 else steps[weak]
+            matrices = information[weak] if exact else self.information(at, weights[weak])
+            values, vectors = np.linalg.eigh(np.nan_to_num(matrices, posinf=0, neginf=0))
+            return ((vectors * np.abs(values)[:, None]) @ vectors.mT).T
+
+        return score, Solver(information.T.copy(), uphill) if curvature else None
+
+    def _sums(
+        self, steps: Array, weights: Array, curvature: bool, dtype: type, exact: bool
+    ) -> tuple[Array, Array]:
+        """Go through the rows once, in blocks that stay in cache, for scores and information."""
+        raw: Array = (steps @ self.whitener.T).astype(dtype)
+        terms, score = self.terms_at(raw), np.zeros((len(weights), self.raw_size))
+        sums: Hessians = {}
+        distinct = {id(columns): columns for _, columns in self.columns}
+
+        def weighted(term: Array, drawn: Array) -> Array:
+            if exact and not np.isfinite(term).all():  # a row not drawn may have no likelihood
+                term = np.where(drawn, term, 0)
+            return np.multiply(term, drawn, out=term if term.shape == drawn.shape else None)
+
+        height = max(len(weights), self.rank) * raw.itemsize
+        for rows in blocks(self.units.rows, height, 8 * CACHE_CELLS):
+            drawn = self.units.groups.spread(weights, rows).astype(dtype)
+            parts = {key: each[rows].T.astype(dtype, order="C") for key, each in distinct.items()}
+            designs = [parts[id(columns)] for _, columns in self.columns]
+            slopes, hessians = terms(self._indices(raw, designs, rows), rows, curvature)
+            for (at, _), design, slope in zip(self.columns, designs, slopes, strict=True):
+                score[:, at] += weighted(slope, drawn) @ design.T.copy()
+            hessians = {pair: weighted(hessian, drawn) for pair, hessian in hessians.items()}
+            for pair, block in _products(hessians, designs):
+                sums[pair] = sums.get(pair, 0) + block
+        information = self.whitener.T @ self._assemble(sums) @ self.whitener if sums else score[:0]
+        return score @ self.whitener, information
 
     def _influence(self, steps: Array, weights: Array, directions: Array) -> Array:
         """Each unit's first-order influence on m directions: b x m x units."""
@@ -143,7 +194,9 @@ class MultiIndex(Likelihood):
         solver = self.derivatives(steps, weights)[1]
         assert solver is not None
         raw = solver.along(directions) @ self.whitener.T
-        slopes, _ = self._drawn_terms(steps, groups.spread(weights) > 0, slice(None), False)
+        designs, everything = [columns.T for _, columns in self.columns], slice(None)
+        indices = self._indices(steps @ self.whitener.T, designs, everything)
+        slopes = np.where(groups.spread(weights), self.terms(indices, everything, False)[0], 0)
         rows = np.zeros((*raw.shape[:2], self.units.rows))
         for (at, columns), slope in zip(self.columns, slopes, strict=True):
             rows += (raw[:, :, at] @ columns.T) * slope[:, None]
@@ -168,7 +221,7 @@ class MultiIndex(Likelihood):
         values, vectors = np.linalg.eigh(hessians)
         root = np.sqrt(np.maximum(values, 1e-14 * values[:, -1:] + 1e-300))
         columns = np.stack([c @ self.whitener[at] for at, c in self.columns], axis=1)
-        slopes = self.terms(self.fitted[:, None], slice(None), False)[0][:, 0].T
+        slopes = np.concatenate(self.terms(self.fitted[:, None], slice(None), False)[0]).T
         lines = (vectors * root[:, None]).mT @ columns
         residuals = np.einsum("nij,ni->nj", vectors, slopes) / root
         return lines.reshape(-1, self.rank), residuals.ravel(), np.arange(rows).repeat(size)
@@ -194,15 +247,31 @@ class MultiIndex(Likelihood):
         return found
 
 
-def pairs(count: int) -> list[tuple[int, int]]:
-    return list(combinations_with_replacement(range(count), 2))
+def _products(
+    hessians: Hessians, designs: Sequence[Array]
+) -> Iterator[tuple[tuple[int, int], Array]]:
+    """For each pair of indices, the weighted sums of their any x rows designs' outer products.
+
+    A few sums come as matrices. Many come from one table of products, laid out by `_layout`.
+    """
+    tables: dict[tuple[int, int], Array] = {}
+    for (i, j), hessian in hessians.items():
+        left, right = designs[i], designs[j]
+        if len(hessian) < len(left) or len(hessian) == 1:
+            yield (i, j), np.array([(left * weights) @ right.T for weights in hessian])
+            continue
+        if (key := (id(left), id(right))) not in tables:
+            down, across, _ = _layout(len(left), len(right), left is right)
+            tables[key] = left[down]
+            tables[key] *= right[across]
+        yield (i, j), hessian @ tables[key].T
 
 
-def _uphill(information: Array) -> Solver:
-    """Factor b x r x r matrices. Where the likelihood is convex, steps must still climb it."""
-    solver = Solver(information.T.copy())
-    if not len(solver.weak):
-        return solver
-    values, vectors = np.linalg.eigh(np.nan_to_num(information[solver.weak], posinf=0, neginf=0))
-    information[solver.weak] = (vectors * np.abs(values)[:, None]) @ vectors.mT
-    return Solver(information.T.copy())
+@cache
+def _layout(height: int, width: int, symmetric: bool) -> tuple[Array, Array, Array]:
+    """The row and column of each distinct cell of a matrix, and each cell's place among those."""
+    cells = np.arange(height * width).reshape(height, width)
+    kept, places = np.unique(
+        np.minimum(cells, cells.T) if symmetric else cells, return_inverse=True
+    )
+    return kept // width, kept % width, places.reshape(height, width)

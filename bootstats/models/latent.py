@@ -1,11 +1,16 @@
 """The distributions of an ordered model's error."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bootstats.core import Array
+from bootstats.models import normal
+
+# A row's slopes in its lower edge and its gap, and minus its second derivatives: edge, both, gap.
+EdgeTerms = tuple[list[Array], list[Array]]
 
 
 class Latent:
@@ -28,11 +33,33 @@ class Latent:
     def density_slope(self, x: Array, density: Array) -> Array:
         return (self.density(x + 1e-4) - self.density(x - 1e-4)) / 2e-4
 
+    def chance(self, lower: Array, upper: Array) -> Array:
+        """`between`, to the digits that a likelihood's derivatives need."""
+        return self.between(lower, upper)
+
+    def terms(self, lower: Array, gap: Array, bounded: Array, curvature: bool) -> EdgeTerms:
+        """The derivatives of the log chance between b x n edges, `lower` and `lower + gap`.
+
+        Where `bounded` (2 x 1 x n) is zero, an edge is infinite instead.
+        """
+        upper, far = lower + gap, np.where(bounded, 0, np.array(np.inf, lower.dtype))
+        chance = self.chance(lower - far[0], upper + far[1])
+        chance[chance <= 0] = np.nan
+        at_lower, at_upper = self.density(lower), self.density(upper)
+        below, above = bounded / chance
+        by_gap = at_upper * above
+        by_edge = by_gap - at_lower * below
+        if not curvature:
+            return [by_edge, by_gap], []
+        above *= self.density_slope(upper, at_upper)
+        below *= self.density_slope(lower, at_lower)
+        hessians = [by_edge**2 - above + below, by_edge * by_gap - above, by_gap**2 - above]
+        return [by_edge, by_gap], hessians
+
 
 class Symmetric(Latent):
     def between(self, lower: Array, upper: Array) -> Array:
-        side = np.where(lower > 0, -1.0, 1.0)
-        return side * (self.below(side * upper) - self.below(side * lower))
+        return _reflected(self.below, lower, upper)
 
 
 class Normal(Symmetric):
@@ -40,7 +67,10 @@ class Normal(Symmetric):
         return special.ndtr(x)
 
     def density(self, x: Array) -> Array:
-        return np.exp(-0.5 * x**2) / np.sqrt(2 * np.pi)
+        return normal.density(x)
+
+    def chance(self, lower: Array, upper: Array) -> Array:
+        return _reflected(normal.below, lower, upper)
 
     def density_slope(self, x: Array, density: Array) -> Array:
         return -x * density
@@ -53,5 +83,25 @@ class Logistic(Symmetric):
     def density(self, x: Array) -> Array:
         return 0.5 / (1 + np.cosh(x))
 
-    def density_slope(self, x: Array, density: Array) -> Array:
-        return -np.tanh(x / 2) * density
+    def terms(self, lower: Array, gap: Array, bounded: Array, curvature: bool) -> EdgeTerms:
+        # The chance is a product: (1 - F(lower)) F(upper) (1 - exp(-gap)).
+        under, over, both = np.negative(lower), lower + gap, bounded[0] * bounded[1]
+        for tail, counts in zip((under, over), bounded, strict=True):
+            np.exp(tail, out=tail)
+            tail += 1
+            np.divide(counts, tail, out=tail)
+        tie = gap + (1 - both)
+        if not tie.min() > 0:
+            under[tie <= 0] = np.nan
+        np.divide(both, np.expm1(tie, out=tie), out=tie)
+        hessians = []
+        if curvature:
+            density = (1 - over) * over
+            hessians = [(1 - under) * under + density, density, (1 + tie) * tie + density]
+        return [np.subtract(over, under, out=under), np.add(over, tie, out=tie)], hessians
+
+
+def _reflected(below: Callable[[Array], Array], lower: Array, upper: Array) -> Array:
+    """The chance between two points of a symmetric distribution, taken in its left tail."""
+    side = 1 - 2 * (lower > 0).astype(lower.dtype)
+    return side * (below(side * upper) - below(side * lower))

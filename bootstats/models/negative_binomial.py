@@ -1,15 +1,17 @@
 """Negative binomial counts whose dispersion, alpha, is estimated and is the last parameter."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from bootstats.core import Array, Units
-from bootstats.models.indices import Hessians, MultiIndex
+from bootstats.models.indices import Hessians, MultiIndex, Terms
 from bootstats.models.linalg.basis import Basis
 from bootstats.models.prediction import GammaPoisson
 
 SUMMED = 10  # terms of a sum over a count, after which Euler and Maclaurin give ten digits
+MOST_SUMS = 2**18  # for distinct counts and replicates, that are kept through a pass
 
 
 class NegativeBinomial(MultiIndex):
@@ -32,6 +34,7 @@ class NegativeBinomial(MultiIndex):
         separated: bool = False,
     ) -> None:
         self.exog, self.endog, self.power = exog, endog, power
+        self.safe_in_single = bool(endog.max() <= 1e3)
         self.predictor: GammaPoisson = GammaPoisson(exog.shape[1], power)
         basis, ones = Basis.of(exog), np.ones(len(exog))
         columns = [(slice(basis.rank), basis.q), (slice(basis.rank, None), ones[:, None])]
@@ -52,37 +55,61 @@ class NegativeBinomial(MultiIndex):
             (1, 1): (excess / (1 + alpha * excess)) ** 2 / 2,
         }
 
-    def terms(self, indices: Array, rows: slice, curvature: bool) -> tuple[Array, Hessians]:
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        return np.unique(self.endog, return_inverse=True)
+
+    def terms_at(self, raw: Array) -> Terms:
+        # With power 2, the sums depend on the row only through its count.
+        counts = self._distinct[0]
+        if self.power != 2 or len(counts) * len(raw) > MOST_SUMS:
+            return self.terms
+        alpha = np.maximum(self.params[-1] + raw[:, -1:], 0)
+        return partial(self.terms, sums=_sums(counts, alpha, True).astype(raw.dtype))
+
+    def terms(
+        self, indices: Array, rows: slice, curvature: bool, sums: Array | None = None
+    ) -> tuple[Sequence[Array], Hessians]:
         # With s the spread and m the mean, a count y has the log-likelihood
         #   sum_{j < y} log(1 + s j) + y log(m) - (y + 1 / s) log(1 + s m).
         # These are its derivatives in log(m) and s, then by the chain rule in log(m) and alpha.
-        count, mean, alpha = self.endog[rows], np.exp(indices[0]), indices[1, :, :1]
+        count, mean = self.endog[rows].astype(indices.dtype), np.exp(indices[0])
+        alpha = indices[1, :, :1]
         factor, slack = self.predictor.dispersion(mean), np.minimum(alpha, 0)
         spread = (alpha - slack) * factor
-        if self.power == 2:  # the sums depend on the row only through its count
+        if sums is not None:
+            sums = sums[: 1 + curvature].take(self._distinct[1][rows], axis=-1, mode="clip")
+        elif self.power == 2:
             distinct, which = np.unique(count, return_inverse=True)
-            first, second = (total[:, which] for total in _sums(distinct, spread))
+            sums = _sums(distinct, spread, curvature).take(which, axis=-1)
         else:
-            first, second = _sums(count, spread)
-        damped, (rest, rest_slope) = 1 / (1 + spread * mean), _log_remainder(spread * mean)
-        by_mean = (count - mean) * damped
-        by_spread = first - mean * (by_mean + mean * rest)
-        stiffness = (mean * factor) ** 2 / 2
-        tied = spread * (2 - self.power)  # how fast the spread falls as the log mean rises
-        slopes = np.array([by_mean - tied * by_spread, by_spread * factor - slack * stiffness])
-        if not curvature:
-            return slopes, {}
-        means = mean * (1 + spread * count) * damped**2
-        cross = by_mean * mean * damped
-        spreads = second - mean**2 * (by_mean * damped - mean * rest_slope)
-        if self.power == 1:
-            means += spread * (spread * spreads - 2 * cross - by_spread)
-            cross += by_spread - spread * spreads
-        return slopes, {
-            (0, 0): means,
-            (0, 1): cross * factor * (alpha > 0),
-            (1, 1): np.where(alpha > 0, spreads * factor**2, stiffness),
-        }
+            sums = _sums(count, spread, curvature)
+        damped, rest, rest_slope = _log_remainder(spread * mean, curvature)
+        by_mean = count - mean
+        by_mean *= damped
+        rest *= mean
+        rest += by_mean
+        rest *= mean
+        by_spread = np.subtract(sums[0], rest, out=rest)
+        hessians = {}
+        if curvature:
+            shrunk = mean * damped
+            means, cross = (1 + spread * by_mean) * shrunk, by_mean * shrunk
+            spreads = sums[1] - mean * (cross - mean * mean * rest_slope)
+            if self.power == 1:
+                means += spread * (spread * spreads - 2 * cross - by_spread)
+                cross = factor * (cross + by_spread - spread * spreads)
+                spreads *= factor**2
+            hessians = {(0, 0): means, (0, 1): cross, (1, 1): spreads}
+        if self.power == 1:  # the spread falls as the log mean rises
+            by_mean -= spread * by_spread
+            by_spread *= factor
+        if (poisson := alpha[:, 0] <= 0).any():
+            stiffness = (mean * factor)[poisson] ** 2 / 2
+            by_spread[poisson] -= slack[poisson] * stiffness
+            if curvature:
+                cross[poisson], spreads[poisson] = 0, stiffness
+        return [by_mean, by_spread], hessians
 
     def move(self, steps: Array, params: Array | None = None) -> Array:
         moved = (self.params if params is None else params) + steps @ self.axes.T
@@ -117,36 +144,50 @@ class NegativeBinomial(MultiIndex):
         return "alpha is at its boundary of zero, where the model is Poisson and alpha has no log"
 
 
-def _log_remainder(t: Array) -> tuple[Array, Array]:
-    """(t - log(1 + t)) / t^2 and its derivative, with all their digits down to t = 0."""
-    small, safe = t < 0.01, np.maximum(t, 0.01)
-    value = (safe - np.log1p(safe)) / safe**2
-    slope = (1 / (1 + safe) - 2 * value) / safe
-    t = t[small]
-    value[small] = 1 / 2 - t * (1 / 3 - t * (1 / 4 - t * (1 / 5 - t * (1 / 6 - t / 7))))
-    slope[small] = -1 / 3 + t * (1 / 2 - t * (3 / 5 - t * 2 / 3))
-    return value, slope
+def _log_remainder(t: Array, curvature: bool) -> tuple[Array, Array, Array]:
+    """1 / (1 + t), (t - log(1 + t)) / t^2 and, for the curvature, the derivative of that.
+
+    They keep their digits down to t = 0.
+    """
+    small, safe = t < 0.01, t.clip(0.01, np.inf)
+    damped, value = 1 / (1 + t), np.log1p(safe)
+    np.subtract(safe, value, out=value)
+    value /= safe
+    value /= safe
+    slope = (damped - 2 * value) / safe if curvature else safe
+    if small.any():
+        t = t[small]
+        value[small] = 1 / 2 - t * (1 / 3 - t * (1 / 4 - t * (1 / 5 - t * (1 / 6 - t / 7))))
+        slope[small] = -1 / 3 + t * (1 / 2 - t * (3 / 5 - t * 2 / 3))
+    return damped, value, slope
 
 
-def _sums(count: Array, spread: Array) -> tuple[Array, Array]:
-    """The sums over j < count of j / (1 + spread * j), and of its square.
+def _sums(count: Array, spread: Array, curvature: bool) -> Array:
+    """The sums over j < count of j / (1 + spread * j) and, for the curvature, of its square.
 
     Digamma functions give them too, but lose every digit as the spread goes to zero.
     """
 
     def primitive(x: Array) -> Array:
-        rest, rest_slope = _log_remainder(spread * x)
-        u = 1 / (1 + spread * x)
+        u, rest, rest_slope = _log_remainder(spread * x, curvature)
         small = (spread * u) ** 2
         first = x * (x * rest - u / 2) + u**2 * (1 / 12 - small * (1 / 120 - small / 252))
-        second = -x * (x**2 * rest_slope + u**2 * (x / 2 - u / 6))
-        return np.array([first, second])
+        if not curvature:
+            return first[None]
+        return np.array([first, -x * (x**2 * rest_slope + u**2 * (x / 2 - u / 6))])
+
+    def add(j: Array, sign: np.ufunc) -> None:
+        term = spread + 1 / j
+        np.divide(1, term, out=term)
+        sign(sums[0], term, out=sums[0])
+        if curvature:
+            sign(sums[1], np.square(term, out=term), out=sums[1])
 
     # Shifting the argument up is the digamma function's recurrence, so fractions are right too.
-    start = np.full(1, float(SUMMED))
-    first, second = primitive(count + start) - primitive(start)
-    for j in range(SUMMED):
-        low, high = j / (1 + spread * j), (count + j) / (1 + spread * (count + j))
-        first += low - high
-        second += low**2 - high**2
-    return first, second
+    start = np.full(1, SUMMED, count.dtype)
+    sums = primitive(count + start) - primitive(start)
+    with np.errstate(divide="ignore"):
+        for j in np.arange(SUMMED, dtype=count.dtype):
+            add(j, np.add)
+            add(count + j, np.subtract)
+    return sums

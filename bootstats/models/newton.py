@@ -1,11 +1,12 @@
 """Maximum likelihood for a batch of resamples, by Newton's method from the fitted coefficients."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
 
-from bootstats.core import Array
+from bootstats.core import Array, blocks
 from bootstats.models.base import BATCH_WEIGHTS, FEWEST_IN_BATCH, Scored, Solutions, lost_directions
 from bootstats.models.linalg.basis import typical_distances
 from bootstats.models.linalg.solvers import Solver
@@ -13,10 +14,16 @@ from bootstats.models.spikes import refit_spiky
 
 # Lengths are in standard errors of the fit.
 TOLERANCE = 1e-8  # times the root of the rows, so about this much in a coefficient
-SHORT_STEP = 0.2  # after which the curvature is as good as unchanged
+SHORT_STEP = 0.5  # after which the curvature is as good as unchanged
+LONG_STEP = 1.5  # after which old curvature could hide that a replicate is running off
 ROUGH_STEP = 1e-3  # below which single precision is too coarse
 SLOW_RATE = 0.6  # a step's share of the last, above which old curvature no longer serves
 WIDE = 40  # coefficients, from which the curvature costs as much as many passes
+STRAGGLERS = 5  # so few replicates that their curvature is cheap at any width
+NUDGE = 0.01  # for a difference of curvatures
+SLIGHT_BEND = 0.25  # of a step, up to which third derivatives can be trusted to correct it
+AMPLE = 300  # units for each coefficient, from which bent steps need no new curvature
+BENT_RATE = 0.03  # a bent step's share of the last, above which they need it after all
 QUICK_PASSES = 10
 CAREFUL_PASSES = 200
 HALVINGS = 40
@@ -29,6 +36,8 @@ FLAT = 1e-8  # a gain in log-likelihood that no longer changes a fitted mean
 
 class Likelihood(Scored):
     """A model that gives its derivatives, in coordinates where the fit's information is I."""
+
+    batch_weights = 3 * BATCH_WEIGHTS  # each pass has its own fixed costs, which hold the GIL
 
     @abstractmethod
     def derivatives(
@@ -115,18 +124,27 @@ class Likelihood(Scored):
     def _quickly(self, weights: Array, score: Array, solver: Solver) -> tuple[Array, Array]:
         """Take whole steps, which settles nearly every resample in a few passes.
 
-        Return the b x r steps, and which of them have settled. Two shortcuts save time: early
-        passes are `rough`, in single precision, and the curvature is not always `fresh`.
+        Return the b x r steps, and which of them have settled. Three shortcuts save time: early
+        passes are `rough`, in single precision, the curvature is not always `fresh`, and until it
+        is first taken again, steps are `bent` for the way that it changes.
         """
         steps, settled = np.zeros(score.shape), np.zeros(len(score), bool)
         active, nullity = np.arange(len(score)), solver.nullity
+        places = active  # of the active replicates among the solver's
         tolerance = TOLERANCE * np.sqrt(min(self.units.rows, 10_000))
         previous, rough, fresh = np.full(len(score), np.inf), True, True
+        bent = self.rank < min(WIDE, len(score))
+
+        def solve(scores: Array) -> Array:
+            sides = np.zeros((self.rank, len(solver.nullity)))
+            sides[:, places] = scores.T
+            return solver.solve(sides).T[places]
+
         for passes in range(QUICK_PASSES * (3 if self.rank >= WIDE else 1)):
-            step = solver.solve(score.T).T
+            step = self._bend(steps[active], solve(score), solve) if bent else solve(score)
             steps[active] += step
             length = np.linalg.norm(step, axis=1)
-            sound = np.isfinite(length) & (solver.nullity == nullity[active])
+            sound = np.isfinite(length) & (solver.nullity[places] == nullity[active])
             # Steps shrink at least geometrically, so the next is at most length * rate.
             rate = np.fmin(length / previous, 1)
             done = (length * rate < tolerance) & (not rough)
@@ -134,29 +152,49 @@ class Likelihood(Scored):
             going = sound & ~done
             if not going.any():
                 break
+            if not going.all():
+                active, places, weights = active[going], places[going], weights[going]
 
             # Choose the next pass's shortcuts.
-            length, rate = length[going], rate[going]
-            coming = rate**2 if fresh else rate  # about the next step's share of this one
-            finishing = passes > 0 and np.median(length * coming**2) < tolerance
-            rough = bool(rough and not finishing and np.median(length) > ROUGH_STEP)
-            fresh = self._needs_curvature(passes, going.mean(), length, rate)
-            if fresh and not going.all():  # a batch can shrink only with new factors
-                active, weights, step = active[going], weights[going], step[going]
-            previous = np.linalg.norm(step, axis=1)
+            previous, rate = length[going], rate[going]
+            coming = 4 * rate**2 if fresh else rate  # about the next step's share of this one
+            finishing = passes > 0 and _mostly(previous * coming**2 < tolerance)
+            rough = rough and not finishing and _mostly(previous > ROUGH_STEP)
+            fresh = self._needs_curvature(passes, bent, previous, rate)
             derive = self.rough_derivatives if rough else partial(self.derivatives, exact=False)
             score, newer = derive(steps[active], weights, fresh)
-            solver = newer or solver
+            if newer:
+                solver, places, bent = newer, np.arange(len(active)), False
         return steps, settled
 
-    def _needs_curvature(self, passes: int, unsettled: float, length: Array, rate: Array) -> bool:
-        """Whether to factor the information again, given the share of the batch that is unsettled.
+    @cached_property
+    def _third_derivatives(self) -> Array:
+        """How the full sample's information changes along each axis: r x r^2."""
+        steps = NUDGE * np.eye(self.rank + 1, self.rank)
+        everyone = np.broadcast_to(self.units.everyone(), (len(steps), self.units.groups.count))
+        parts = blocks(len(steps), self.units.rows, BATCH_WEIGHTS)
+        information = np.concatenate([self.information(steps[p], everyone[p]) for p in parts])
+        return (information[:-1] - information[-1]).reshape(self.rank, -1) / NUDGE
 
-        That pays when the old factors fit badly, or when it lets most of the batch drop out.
+    def _bend(self, start: Array, step: Array, solve: Callable[[Array], Array]) -> Array:
+        """Correct steps s = H^-1 score, where H is the information at the fit, for its change.
+
+        That is s - H^-1 T(start + s / 2, s), as in Chebyshev's method. The full sample's third
+        derivatives T stand in for each resample's, so it costs no pass through the rows.
         """
+        change = ((start + step / 2) @ self._third_derivatives).reshape(*step.shape, self.rank)
+        bend = solve(np.einsum("bij,bj->bi", change, step))
+        slight = np.linalg.norm(bend, axis=1) < SLIGHT_BEND * np.linalg.norm(step, axis=1)
+        return np.where(slight[:, None], step - bend, step)
+
+    def _needs_curvature(self, passes: int, bent: bool, length: Array, rate: Array) -> bool:
+        """Whether the old factors fit so badly that it pays to factor the information again."""
         if self.rank >= WIDE:
-            return unsettled < 0.04 or rate.max() > SLOW_RATE
-        return unsettled < 0.5 or passes >= 4 or length.max() > SHORT_STEP
+            return len(length) <= STRAGGLERS or rate.max() > SLOW_RATE
+        if bent and passes == 0:
+            return self.units.groups.count < AMPLE * self.rank
+        slow = _mostly(rate > BENT_RATE if bent else length > SHORT_STEP)
+        return slow or passes >= 4 or length.max() > LONG_STEP
 
     def _carefully(self, weights: Array, nullity: Array) -> tuple[Array, Array]:
         """Start again with steps that never overshoot, and tell separation from failure."""
@@ -202,5 +240,9 @@ class Likelihood(Scored):
 
     def largest_batch(self) -> int:
         rows = self.units.rows  # every pass goes through them, whatever the clusters
-        usual = max(BATCH_WEIGHTS // rows, FEWEST_IN_BATCH // 2)
+        usual = max(self.batch_weights // rows, FEWEST_IN_BATCH // 2)
         return min(super().largest_batch(), usual, max(MOST_CURVATURES // rows, 1))
+
+
+def _mostly(holds: Array) -> bool:
+    return 2 * np.count_nonzero(holds) > len(holds)
