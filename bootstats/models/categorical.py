@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bootstats.core import Array, Units
+from bootstats.core import Array, Units, product
 from bootstats.models.base import Solutions
 from bootstats.models.indices import Hessians, MultiIndex
 from bootstats.models.latent import Latent, Symmetric
@@ -25,7 +25,7 @@ class Categorical(MultiIndex):
 
     def fit_weights(self, weights: Array) -> Solutions:
         # Without one of the categories, the parameters would be those of another model.
-        whole = (weights @ self._sizes > 0).all(axis=1)
+        whole = (product(weights, self._sizes) > 0).all(axis=1)
         if whole.all():
             return super().fit_weights(weights)
         none = Solutions(np.full(((~whole).sum(), len(self.params)), np.nan))

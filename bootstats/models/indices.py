@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -161,7 +162,7 @@ class MultiIndex(Likelihood):
         return score, Solver(information.T.copy(), uphill) if curvature else None
 
     def _sums(
-        self, steps: Array, weights: Array, curvature: bool, dtype: type, exact: bool
+        self, steps: Array, weights: Array, curvature: bool, dtype: Any, exact: bool
     ) -> tuple[Array, Array]:
         """Go through the rows once, in blocks that stay in cache, for scores and information."""
         raw: Array = (steps @ self.whitener.T).astype(dtype)
@@ -175,7 +176,7 @@ class MultiIndex(Likelihood):
             return np.multiply(term, drawn, out=term if term.shape == drawn.shape else None)
 
         height = max(len(weights), self.rank) * raw.itemsize
-        for rows in blocks(self.units.rows, height, 8 * CACHE_CELLS):
+        for rows in blocks(self.units.rows, height, 4 * CACHE_CELLS):
             drawn = self.units.groups.spread(weights, rows).astype(dtype)
             parts = {key: each[rows].T.astype(dtype, order="C") for key, each in distinct.items()}
             designs = [parts[id(columns)] for _, columns in self.columns]

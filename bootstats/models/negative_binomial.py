@@ -168,7 +168,7 @@ def _sums(count: Array, spread: Array, curvature: bool) -> Array:
     Digamma functions give them too, but lose every digit as the spread goes to zero.
     """
 
-    def primitive(x: Array) -> Array:
+    def primitive(x: Array, spread: Array) -> Array:
         u, rest, rest_slope = _log_remainder(spread * x, curvature)
         small = (spread * u) ** 2
         first = x * (x * rest - u / 2) + u**2 * (1 / 12 - small * (1 / 120 - small / 252))
@@ -176,18 +176,22 @@ def _sums(count: Array, spread: Array, curvature: bool) -> Array:
             return first[None]
         return np.array([first, -x * (x**2 * rest_slope + u**2 * (x / 2 - u / 6))])
 
-    def add(j: Array, sign: np.ufunc) -> None:
-        term = spread + 1 / j
-        np.divide(1, term, out=term)
-        sign(sums[0], term, out=sums[0])
-        if curvature:
-            sign(sums[1], np.square(term, out=term), out=sums[1])
+    def one_by_one(values: Array, spread: Array) -> Array:
+        sums = np.zeros((1 + curvature, len(spread), values.shape[1]), spread.dtype)
+        for j in values:
+            term = j / (1 + spread * j)
+            sums[0] += term
+            if curvature:
+                sums[1] += np.square(term, out=term)
+        return sums
 
-    # Shifting the argument up is the digamma function's recurrence, so fractions are right too.
-    start = np.full(1, SUMMED, count.dtype)
-    sums = primitive(count + start) - primitive(start)
-    with np.errstate(divide="ignore"):
-        for j in np.arange(SUMMED, dtype=count.dtype):
-            add(j, np.add)
-            add(count + j, np.subtract)
+    early = np.arange(SUMMED, dtype=count.dtype)[:, None]
+    long = (count > SUMMED) | (count % 1 != 0)
+    sums = one_by_one((early * (long | (early < count)))[1:], spread)
+    if long.any():
+        # Shifting the argument up is the digamma function's recurrence, so fractions are right too.
+        count, spread = count[long], spread if spread.shape[1] == 1 else spread[:, long]
+        start = np.full(1, SUMMED, count.dtype)
+        tail = primitive(count + start, spread) - primitive(start, spread)
+        sums[..., long] += tail - one_by_one(count + early, spread)
     return sums

@@ -20,9 +20,10 @@ ROUGH_STEP = 1e-3  # below which single precision is too coarse
 SLOW_RATE = 0.6  # a step's share of the last, above which old curvature no longer serves
 WIDE = 40  # coefficients, from which the curvature costs as much as many passes
 STRAGGLERS = 5  # so few replicates that their curvature is cheap at any width
+STEEP = 0.1  # a score with which a tiny step shows only that the curvature has lost its digits
 NUDGE = 0.01  # for a difference of curvatures
 SLIGHT_BEND = 0.25  # of a step, up to which third derivatives can be trusted to correct it
-AMPLE = 300  # units for each coefficient, from which bent steps need no new curvature
+AMPLE = 400  # units for each coefficient, from which bent steps need no new curvature
 BENT_RATE = 0.03  # a bent step's share of the last, above which they need it after all
 QUICK_PASSES = 10
 CAREFUL_PASSES = 200
@@ -56,18 +57,19 @@ class Likelihood(Scored):
         """The model at a harmless starting point, if the fit may have run off to infinity."""
         return None
 
-    def _has_loose_coefficient(self) -> bool:
-        """Whether some standard error is huge for typical rows, as it is under separation.
+    @cached_property
+    def _looseness(self) -> float:
+        """The largest standard error of a term for typical rows. Under separation it is huge.
 
         One wild value in a column makes the likelihood look flat, but not to the other rows.
         """
         errors = self.predictor.coefficients(np.linalg.norm(self.axes, axis=1)[None])
-        return bool((errors * typical_distances(self.exog) > LOOSE).any())
+        return float((errors * typical_distances(self.exog)).max(initial=0))
 
     @cached_property
     def way_to_infinity(self) -> Array:
         """A change in the natural parameters that all but separates some rows, or zero."""
-        model = self.neutral() if self._has_loose_coefficient() else None
+        model = self.neutral() if self._looseness > LOOSE else None
         if model is None:
             return np.zeros(len(self.params))
         everyone, axes = self.units.everyone(), model.natural_axes
@@ -131,7 +133,9 @@ class Likelihood(Scored):
         steps, settled = np.zeros(score.shape), np.zeros(len(score), bool)
         active, nullity = np.arange(len(score)), solver.nullity
         places = active  # of the active replicates among the solver's
-        tolerance = TOLERANCE * np.sqrt(min(self.units.rows, 10_000))
+        # A coefficient that rests on a few rows is loose, and slower than the others to settle.
+        precision = min(np.sqrt(self.units.rows), 100, 4 / (self._looseness + 1e-300))
+        tolerance = TOLERANCE * max(precision, 1)
         previous, rough, fresh = np.full(len(score), np.inf), True, True
         bent = self.rank < min(WIDE, len(score))
 
@@ -148,6 +152,7 @@ class Likelihood(Scored):
             # Steps shrink at least geometrically, so the next is at most length * rate.
             rate = np.fmin(length / previous, 1)
             done = (length * rate < tolerance) & (not rough)
+            done &= np.abs(score).max(axis=1) < STEEP
             settled[active] = done & sound
             going = sound & ~done
             if not going.any():
@@ -245,4 +250,4 @@ class Likelihood(Scored):
 
 
 def _mostly(holds: Array) -> bool:
-    return 2 * np.count_nonzero(holds) > len(holds)
+    return bool(2 * np.count_nonzero(holds) > len(holds))
