@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from scipy import optimize, special, stats
+from scipy import special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import bootstats
@@ -36,8 +36,8 @@ def test_a_large_batch_equals_refits(name, rows):
     boot = bootstats.bootstrap(fit, method="case", n_resamples=50, rng=1)
     for draw, resample in zip(np.asarray(boot.draws)[:2], boot.resamples(), strict=False):
         model = build(outcomes[kind][resample.rows], exog[resample.rows])
-        root = optimize.root(model.score, np.ravel(fit.params, "F"), tol=1e-12)
-        np.testing.assert_allclose(draw, root.x, rtol=0, atol=1e-6)
+        refit = model.fit(np.ravel(fit.params, "F"), method="newton", disp=0)
+        np.testing.assert_allclose(draw, np.ravel(refit.params, "F"), rtol=0, atol=1e-6)
 
 
 def test_the_normal_tables_agree_with_scipy():
