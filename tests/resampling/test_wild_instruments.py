@@ -258,6 +258,8 @@ def test_weak_instruments_are_said_to_be(frame):
     boot = two_stage(noise, ["z"]).bootstrap(None, 499, rng=1)
     assert "instruments are weak for 'x'" in " ".join(boot.summary().notes)
     assert "unbounded" in " ".join(boot.anderson_rubin().summary().notes)
+    strong, weak = bootstats.bootstrap([two_stage(frame), two_stage(noise, ["z"])], None, 99, rng=1)
+    assert "may then cover too seldom" in " ".join((strong["x"] - weak["x"]).summary().notes)
 
 
 def test_quantities_get_the_coefficients_own_interval(frame):

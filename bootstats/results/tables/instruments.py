@@ -11,12 +11,14 @@ MOST_WRITTEN = 5  # sets
 
 
 def _strengths(findings: Findings) -> dict[str, float]:
-    """Of the first data set, where there are several."""
-    fitted = findings.source.fit
-    if findings.source.members or not isinstance(model := fitted.model, Instrumented):
-        return {}
-    pairs = zip(model.endogenous, model.first_stage, strict=True)
-    return {label_text(fitted.names[j]): strength for j, strength in pairs}
+    """Of the first data set, where there are several. Of several fits, each regressor's least."""
+    strengths: dict[str, float] = {}
+    for fitted in (each.fit for each in findings.source.members or [findings.source]):
+        if isinstance(model := fitted.model, Instrumented):
+            for j, strength in zip(model.endogenous, model.first_stage, strict=True):
+                name = label_text(fitted.names[j])
+                strengths[name] = np.minimum(strength, strengths.get(name, np.inf))
+    return strengths
 
 
 def first_stage_facts(findings: Findings) -> dict[str, str]:
@@ -55,7 +57,9 @@ def written_set(pieces: Array, digits: int | None = None) -> str:
 
 def set_notes(findings: Findings, asked: Confidence, digits: int | None) -> list[str]:
     sets, names = findings.broken_sets(asked), findings.labels.names
-    each = [f"{names[row]}: {written_set(pieces, digits)}" for row, pieces in sets.items()]
+    endogenous = _strengths(findings)
+    rows = sorted(sets, key=lambda row: names[row] not in endogenous)
+    each = [f"{names[row]}: {written_set(sets[row], digits)}" for row in rows]
     more = f"; and {len(each) - MOST_WRITTEN} more" * (len(each) > MOST_WRITTEN)
     note = (
         "The limits span a confidence set that is not an interval, and p-values follow the set, "
