@@ -18,7 +18,7 @@ class Gram:
     """Sums of the rows' outer products, with one weight for each group of rows.
 
     Q'W_b Q = sum_g w_bg T_g, where T_g = sum_(i in g) q_i q_i'. With the lower triangle of each
-    T_g as a column of one table, a batch is `weights @ table.T`, and a replicate costs time in
+    T_g as a column of one table, a batch is `table @ weights.T`, and a replicate costs time in
     the number of groups and not of rows.
     """
 
@@ -92,7 +92,7 @@ class Gram:
         table = self.table if self.table is not None and self.table.dtype == dtype else None
         if table is None and self.width > WIDEST_TABLE:
             return np.stack([self._sum_of_drawn_rows(row, dtype) for row in weights], axis=-1)
-        total = np.zeros((len(weights), self.packed))
+        total = np.zeros((self.packed, len(weights)))
         count = len(self.columns) if table is None else table.shape[1]
         height = max(min(len(weights), 256), 0 if table is not None else min(self.packed, 512))
         for part in blocks(count, height, PIECE_CELLS):
@@ -100,8 +100,8 @@ class Gram:
                 outer, block = _outer(self._dense(part, dtype)), self.groups.spread(weights, part)
             else:
                 outer, block = table[:, part], weights[:, part]
-            total += block.astype(dtype, copy=False) @ outer.T
-        return total.T[self._unpack]
+            total += outer @ block.astype(dtype, copy=False).T
+        return total[self._unpack]
 
     def _sum_of_drawn_rows(self, weights: Array, dtype: type) -> Array:
         weights = self.groups.spread(weights).astype(dtype)
