@@ -119,7 +119,7 @@ class GeneralisedLinear(Likelihood):
         score = np.zeros((len(weights), self.rank))
         dtype = np.float32 if self._gram.rough and not exact else np.float64
         information = np.empty((len(weights), self.units.rows if curvature else 0), dtype)
-        for rows in blocks(self.units.rows, len(weights) * columns.itemsize, 4 * CACHE_CELLS):
+        for rows in blocks(self.units.rows, len(weights) * columns.itemsize, 8 * CACHE_CELLS):
             slope, hessian = self.family.terms(steps @ columns[:, rows], endog[rows], curvature)
             drawn = self.units.groups.spread(weights, rows).astype(columns.dtype)
             if self._weighted:

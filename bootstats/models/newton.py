@@ -38,7 +38,7 @@ FLAT = 1e-8  # a gain in log-likelihood that no longer changes a fitted mean
 class Likelihood(Scored):
     """A model that gives its derivatives, in coordinates where the fit's information is I."""
 
-    batch_weights = 3 * BATCH_WEIGHTS  # each pass has its own fixed costs, which hold the GIL
+    batch_weights = 5 * BATCH_WEIGHTS  # each pass has its own fixed costs, which hold the GIL
 
     @abstractmethod
     def derivatives(
