@@ -176,7 +176,7 @@ class MultiIndex(Likelihood):
             return np.multiply(term, drawn, out=term if term.shape == drawn.shape else None)
 
         height = max(len(weights), self.rank) * raw.itemsize
-        for rows in blocks(self.units.rows, height, 4 * CACHE_CELLS):
+        for rows in blocks(self.units.rows, height, 8 * CACHE_CELLS):
             drawn = self.units.groups.spread(weights, rows).astype(dtype)
             parts = {key: each[rows].T.astype(dtype, order="C") for key, each in distinct.items()}
             designs = [parts[id(columns)] for _, columns in self.columns]
