@@ -1,6 +1,7 @@
 """Generalised linear models, Logit, Probit and Poisson among them."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -51,8 +52,16 @@ class GeneralisedLinear(Likelihood):
         self.prior, self._weighted = prior, bool((prior != 1).any())
         self.root = root = np.sqrt(np.maximum(curvature * prior, 1e-200)) * (prior > 0)
         basis = Basis.of(exog, root)
-        self.columns = np.asfortranarray(exog @ basis.axes)
+        # The fitted values ride along as a last column, which every step takes once.
+        self._joined = np.empty((basis.rank + 1, len(exog)))
+        np.matmul(basis.axes.T, exog.T, out=self._joined[:-1])
+        self._joined[-1] = self.fitted
         super().__init__(params, units, basis, slope * prior / np.where(prior > 0, root, 1))
+
+    @property
+    def columns(self) -> Array:
+        """The design in the model's coordinates."""
+        return self._joined[:-1].T
 
     def neutral(self) -> "GeneralisedLinear | None":
         if not self.family.can_separate:
@@ -92,36 +101,30 @@ class GeneralisedLinear(Likelihood):
     def derivatives(
         self, steps: Array, weights: Array, curvature: bool = True, exact: bool = True
     ) -> tuple[Array, Solver | None]:
-        return self._pass(steps, weights, curvature, exact, self._double)
+        return self._pass(steps, weights, curvature, exact, np.float64)
 
     def rough_derivatives(
         self, steps: Array, weights: Array, curvature: bool
     ) -> tuple[Array, Solver | None]:
-        return self._pass(steps, weights, curvature, False, self._single)
+        return self._pass(steps, weights, curvature, False, self._rough_type)
 
     @cached_property
-    def _double(self) -> tuple[Array, Array]:
-        # The fitted values ride along as a last column, which every step takes once.
-        return np.vstack([self.columns.T, self.fitted]), self.endog
-
-    @cached_property
-    def _single(self) -> tuple[Array, Array]:
-        if not self.family.safe_in_single or self.endog.max() > 1e3:
-            return self._double
-        return self._double[0].astype(np.float32), self.endog.astype(np.float32)
+    def _rough_type(self) -> type:
+        return np.float32 if self.family.safe_in_single and self.endog.max() <= 1e3 else np.float64
 
     def _pass(
-        self, steps: Array, weights: Array, curvature: bool, exact: bool, data: tuple[Array, Array]
+        self, steps: Array, weights: Array, curvature: bool, exact: bool, precision: Any
     ) -> tuple[Array, Solver | None]:
-        """Go through the rows once, in blocks that stay in cache, at the precision of `data`."""
-        columns, endog = data
-        steps = np.column_stack([steps, np.ones(len(steps))]).astype(columns.dtype)
+        """Go through the rows once, in blocks that stay in cache, at some precision."""
+        steps = np.column_stack([steps, np.ones(len(steps))]).astype(precision)
         score = np.zeros((len(weights), self.rank))
         dtype = np.float32 if self._gram.rough and not exact else np.float64
         information = np.empty((len(weights), self.units.rows if curvature else 0), dtype)
-        for rows in blocks(self.units.rows, len(weights) * columns.itemsize, 8 * CACHE_CELLS):
-            slope, hessian = self.family.terms(steps @ columns[:, rows], endog[rows], curvature)
-            drawn = self.units.groups.spread(weights, rows).astype(columns.dtype)
+        for rows in blocks(self.units.rows, len(weights) * steps.itemsize, 8 * CACHE_CELLS):
+            columns = self._joined[:, rows].astype(precision, copy=False)
+            endog = self.endog[rows].astype(precision, copy=False)
+            slope, hessian = self.family.terms(steps @ columns, endog, curvature)
+            drawn = self.units.groups.spread(weights, rows).astype(precision)
             if self._weighted:
                 drawn *= self.prior[rows]
             if exact:  # a row that was not drawn may leave the family's range
@@ -129,7 +132,7 @@ class GeneralisedLinear(Likelihood):
             if curvature:
                 np.multiply(drawn, hessian, out=information[:, rows], casting="same_kind")
             drawn *= slope
-            score += drawn @ columns[:-1, rows].T.copy()  # twice as quick as the transposed product
+            score += drawn @ columns[:-1].T.copy()  # twice as quick as the transposed product
         return score, self._gram.factor(information, exact) if curvature else None
 
     def influence(self, params: Array, weights: Array, directions: Array) -> Array:
