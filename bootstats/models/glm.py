@@ -55,7 +55,7 @@ class GeneralisedLinear(Likelihood):
         # The fitted values ride along as a last column, which every step takes once.
         self._joined = np.empty((basis.rank + 1, len(exog)))
         np.matmul(basis.axes.T, exog.T, out=self._joined[:-1])
-        self._joined[-1] = self.fitted
+        self._joined[-1], self.fitted = self.fitted, self._joined[-1]
         super().__init__(params, units, basis, slope * prior / np.where(prior > 0, root, 1))
 
     @property
