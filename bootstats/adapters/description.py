@@ -92,6 +92,15 @@ class FullDescription(Description):
         named = {part for name in self.absorbed for part in (name, *name.split("^"))}
         return named | self.design.pruned() if named else set()
 
+    def require_settable(self, *names: Hashable) -> None:
+        for name in names:
+            if name in self.confounded:
+                raise ValueError(
+                    f"The absorbed effects hold some of the effect of {name!r}, so it cannot be "
+                    f"set. Leave it out and compare its groups with by={name!r}, or fit without "
+                    "the effects that absorb it."
+                )
+
     @property
     def sizes(self) -> Array | None:
         """How many individuals each row stands for, where that is not always one."""

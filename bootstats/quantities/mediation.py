@@ -40,6 +40,7 @@ class Arms:
 
     def __init__(self, pair: Pair, joint: Run, grid: dict[Hashable, Sequence[Any]]) -> None:
         fitted, run = pair
+        fitted.require_settable(*grid)
         self.predictor, population = fitted.model.predictor, Population.of(fitted, Request())
         if self.predictor.categories is not None:
             raise ValueError(

@@ -90,13 +90,13 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
         )
     levels = seen_levels(source, time) or sorted(source.column(time).unique())
 
-    def rows(values: Mapping[Hashable, Any]) -> Array:
+    def rows(values: Mapping[Hashable, Any], build: Any = design.matrix) -> Array:
         """The design in each period, with some variables at these values."""
         frame = design.data.iloc[[0] * len(levels)].reset_index(drop=True)
         frame[time] = design.check(time, levels).array
         for name, value in values.items():
             frame[name] = pd.array([value] * len(levels), design.data[name].dtype)
-        return design.matrix(frame)
+        return build(frame)
 
     def change(name: Hashable, low: Any, high: Any, held: Mapping[Hashable, Any]) -> Array:
         return rows({**held, name: high}) - rows({**held, name: low})
@@ -117,11 +117,12 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
             + BY_HAND
         )
     if treatment is None:
-        matrix = rows({})
+        matrix, written = rows({}), rows({}, design.as_written)
     else:
         arms = contrast_levels(source, treatment)
         low, high = arms or ends[treatment]
         matrix = change(treatment, low, high, {})
+        written = np.subtract(*(rows({treatment: end}, design.as_written) for end in (high, low)))
         for name in ends.keys() - {treatment}:
             first, last = (change(treatment, low, high, {name: end}) for end in ends[name])
             if _varies(last - first):
@@ -138,18 +139,23 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
                     f"The effect of {treatment!r} is not the same for every unit of it. Store the "
                     f"transformed variable as a column, and fit again. {BY_HAND}"
                 )
-    used = np.ptp(matrix, axis=0) > 1e-9 * np.abs(matrix).max(axis=0)
-    matrix = matrix * used
+    # The reference is the formula's, and not a period whose column a library dropped as collinear.
+    matrix, omitted = _varying(matrix), ~_varying(written).any(axis=1)
+    if not omitted.any():  # a term with no main effect has every level's column, whatever it asks
+        asked = set(NAMED_REFERENCE.findall(" ".join(design.codes(time))))
+        omitted = np.array([bool({str(level), label_text(level)} & asked) for level in levels])
     # Levels that share their columns, as the ends of a clipped variable do, are one period.
     _, same = np.unique(matrix, axis=0, return_inverse=True)
-    kept = _numbers(levels).abs().fillna(np.inf).groupby(same.ravel()).idxmin().sort_values()
+    order = np.lexsort([_numbers(levels).abs().fillna(np.inf), ~omitted])
+    kept = np.sort(order[np.unique(same.ravel()[order], return_index=True)[1]])
+    own = [levels[i] for i in kept if omitted[i]]
     weights = {levels[i]: matrix[i] for i in kept}
-    omitted = [level for level, row in weights.items() if not row.any()]
-    if not omitted:  # a term with no main effect has a column for every level, whatever it asks
-        columns = " ".join(np.array(design.columns)[used])
-        asked = NAMED_REFERENCE.findall(columns)
-        omitted = [level for level in weights if {str(level), label_text(level)} & set(asked)]
-    return Periods(time, weights, omitted[0] if len(omitted) == 1 else None, treatment)
+    return Periods(time, weights, own[0] if len(own) == 1 else None, treatment)
+
+
+def _varying(matrix: Array) -> Array:
+    """With zeros for the columns that are the same in every period."""
+    return matrix * (np.ptp(matrix, axis=0) > 1e-9 * np.abs(matrix).max(axis=0))
 
 
 def _numbers(levels: list[Any]) -> pd.Series:

@@ -158,14 +158,29 @@ class Design:
         return replace(self._recipe, kept=None).build(encoded, len(frame))
 
     def pruned(self) -> set[Hashable]:
-        """The variables whose own term lost a column, as a collinear one does in pyfixest."""
+        """The variables of terms that lost a column, as a collinear one does in pyfixest.
+
+        A product's does not count if the other columns make up for it, as x does in x + x:g.
+        """
         recipe, start, found = self._recipe, 0, set[Hashable]()
         for factors, width in recipe.spans if recipe.kept is not None else ():
             own = {name for factor in factors for name in factor.variables}
-            if len(own) == 1 and not set(range(start, start + width)) <= set(recipe.kept or ()):
+            lost = sorted(set(range(start, start + width)) - set(recipe.kept or ()))
+            if lost and not own <= found and (len(own) == 1 or not self._makes_up_for(lost)):
                 found |= own
             start += width
         return found
+
+    def _makes_up_for(self, lost: list[int]) -> bool:
+        columns = self.as_written(self.data)[:, lost]
+        kept = np.column_stack([np.ones(len(columns)), self.exog])
+        kept /= np.linalg.norm(kept, axis=0)
+        left = columns - kept @ np.linalg.lstsq(kept, columns)[0]
+        return bool((np.linalg.norm(left, axis=0) <= 1e-6 * np.linalg.norm(columns, axis=0)).all())
+
+    def codes(self, name: Hashable) -> list[str]:
+        """The formula's expressions in a variable, as they were written."""
+        return [factor.code for factor in self._recipe.factors if name in factor.variables]
 
     def steps(self, name: Hashable) -> list[str]:
         """The terms that jump somewhere in the observed range of a variable."""

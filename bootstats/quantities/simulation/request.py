@@ -26,6 +26,7 @@ class Request:
     smear: bool = False
     extras: Mapping[str, Any] = field(default_factory=dict)
     slope_in: Hashable | None = None
+    contrast_in: Hashable | None = None  # only the differences between its levels will be shown
 
     def check(self, fitted: FullDescription, run: Run) -> None:
         check_option("which", self.which, get_args(Which))
@@ -80,4 +81,4 @@ class Request:
                 f"{variable!r} is categorical, so its effects are contrasts between its levels. "
                 "Give at= as a dict, without that variable."
             )
-        return replace(self, scenarios={**at, variable: list(levels)})
+        return replace(self, scenarios={**at, variable: list(levels)}, contrast_in=variable)

@@ -126,12 +126,10 @@ def _of_variables(
     request: Request, scenarios: Scenarios, labels: Labels, source: Sample, outcome: Outcomes
 ) -> Simulation:
     fitted, slope_in = source.fit, request.slope_in
-    for name in [*scenarios.values, *scenarios.shifts, slope_in] if request.is_grid else ():
-        if name in fitted.confounded:
-            raise ValueError(
-                f"The absorbed effects hold some of the effect of {name!r}, so it cannot be set. "
-                f"Compare its groups with by={name!r}, or use the coefficients."
-            )
+    cause = request.contrast_in if slope_in is None else slope_in
+    if cause is None or not Outcome(fitted, source.run, request.which, request.transform).is_linear:
+        fitted.require_settable(*scenarios.values, *scenarios.shifts)
+    fitted.require_settable(cause)  # what is absorbed of its moderators cancels in a linear effect
     scenarios, products = scenarios.with_extras(request.extras, fitted), source.products(fitted)
     following = _following(request, scenarios, products)
     steps = [] if slope_in is None else step_terms(fitted, slope_in, following)
