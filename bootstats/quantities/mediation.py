@@ -5,6 +5,7 @@ Y(t, s) is the outcome under treatment t, with the mediator as it would be under
 """
 
 from collections.abc import Hashable, Iterator, Sequence
+from copy import copy
 from functools import cached_property, partial
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ import pandas as pd
 from bootstats.adapters.description import FullDescription
 from bootstats.adapters.design.products import downstream
 from bootstats.core import CACHE_CELLS, Array, Groups, blocks
+from bootstats.models.absorbed import Absorbing
 from bootstats.models.prediction import HazardRatio
 from bootstats.models.stack import Stack
 from bootstats.quantities.base import NUDGE, Quantity
@@ -38,8 +40,8 @@ Pair = tuple[FullDescription, Run]
 class Arms:
     """One fit's design, on its own rows, under each combination of some variables' values."""
 
-    def __init__(self, pair: Pair, joint: Run, grid: dict[Hashable, Sequence[Any]]) -> None:
-        fitted, run = pair
+    def __init__(self, pair: Pair, paths: "Paths", grid: dict[Hashable, Sequence[Any]]) -> None:
+        (fitted, run), joint = pair, paths.run
         fitted.require_settable(*grid)
         self.predictor, population = fitted.model.predictor, Population.of(fitted, Request())
         if self.predictor.categories is not None:
@@ -55,12 +57,19 @@ class Arms:
         self.weights, rows = population.weights, np.arange(len(population.data))
         self.columns = joint.model.as_a(Stack).columns[joint.fits.index(run.fits[0])]
         scenarios = read_grid(grid, Source((pair,)), run.total, weighted=False)
-        outcome = Outcome(fitted, run, following=downstream(fitted.products, list(grid)))
+        self.model, following = fitted.model, downstream(fitted.products, list(grid))
+        outcome = Outcome(fitted, run, following=following, sees_effects=paths.uses_rows)
         self.observed = outcome.rows(population.data)
         self.designs = [
             outcome.rows(scenarios.onto(population.data, rows, np.full(len(rows), i)))
             for i in range(len(scenarios))
         ]
+
+    def shifted(self, change: float) -> "Arms":
+        """With this added to every row's linear predictor."""
+        moved = copy(self)
+        moved.observed, *moved.designs = (d.shifted(change) for d in (self.observed, *self.designs))
+        return moved
 
     def linear(self, design: DesignRows, params: Array) -> Array:
         linear = self.predictor.coefficients(params[:, self.columns])[0] @ design.exog.T
@@ -76,6 +85,7 @@ class Paths(Quantity):
     ) -> None:
         """`pairs` are the mediator's fit and the outcome's, and `names` are treatment, mediator."""
         super().__init__(run, 4)
+        self.uses_rows = run.resamples_rows or run.sampler.perturbs_rows
         (treatment, mediator), (first, _), (second, _) = names, *pairs
         self.seen = _mediator(first, second, mediator)
         self.ends = ends = np.array([self.seen.min(), self.seen.max()])
@@ -83,13 +93,12 @@ class Paths(Quantity):
         points = list(ends if binary else [*ends, ends @ [0.618, 0.382]])
         if not binary and mediator in second.design.levels:
             raise ValueError(_not_linear(mediator))
-        self.before = Arms(pairs[0], run, {treatment: values})
-        self.after = Arms(pairs[1], run, {mediator: points, treatment: values})
+        self.before = Arms(pairs[0], self, {treatment: values})
+        self.after = Arms(pairs[1], self, {mediator: points, treatment: values})
         self.form = "binary" if binary else self._form(first, mediator)
         units = second.model.units
         codes = units.groups.row_codes
         self.unit = codes if units.places is None else units.places[codes]  # of each row
-        self.uses_rows = run.resamples_rows or run.sampler.perturbs_rows
 
     def _form(self, first: FullDescription, mediator: Hashable) -> Form:
         """How a row's mediator is carried to the other treatment."""
@@ -111,9 +120,9 @@ class Paths(Quantity):
             f"{first.kind}. Fit the mediator or the outcome by least squares."
         )
 
-    def _of_rows(self, params: Array, rows: slice) -> Iterator[Array]:
+    def _of_rows(self, params: Array, rows: slice, *arms: Arms) -> Iterator[Array]:
         """Each of the four expected outcomes, for b sets of parameters: b x rows."""
-        before, after, (low, high) = self.before, self.after, self.ends
+        (before, after), (low, high) = arms or (self.before, self.after), self.ends
 
         def expected(design: DesignRows) -> Array:
             return before.mean(before.linear(design[rows], params), params)
@@ -151,6 +160,8 @@ class Paths(Quantity):
         values = self.run.map(self._averages, points)
         if self.run.sampler.perturbs_rows and points.replicates is not None:
             values += self.run.map(partial(perturbed, self.run, -self._without.T), points)
+        elif points.replicates is not None and self._through_effects.any():
+            values += self.run.map(partial(perturbed, self.run, self._through_effects.T), points)
         return values
 
     @cached_property
@@ -161,7 +172,21 @@ class Paths(Quantity):
         leaving = Groups(units.groups.count, self.unit)
         own = weights if units.copies is None else weights / units.copies
         sums = leaving.collect((self.estimate[:, None] - values) * own)
-        return sums / (weights.sum() - leaving.collect(own))
+        return sums / (weights.sum() - leaving.collect(own)) - self._through_effects
+
+    @cached_property
+    def _through_effects(self) -> Array:
+        """How far each unit moves the averages through absorbed effects, to first order."""
+        both, params = (self.before, self.after), self.run.model.params[None]
+        moves, weights = np.zeros((4, self.run.model.units.groups.count)), self.after.weights
+        for arms in both if self.uses_rows else ():
+            if isinstance(model := arms.model, Absorbing):
+                step = NUDGE * model.step / model.effects.root.mean()
+                ways = ([a.shifted(s) if a is arms else a for a in both] for s in (step, -step))
+                above, below = (np.vstack([*self._of_rows(params, slice(None), *w)]) for w in ways)
+                slopes = (above - below) / (2 * step) * weights / weights.sum()
+                moves += model.units.in_whole(np.array([*map(model.through_effects, slopes)]))
+        return moves
 
 
 def _mediator(first: FullDescription, second: FullDescription, name: Hashable) -> Array:

@@ -140,7 +140,7 @@ def _of_variable(source: Any, time: Hashable, treatment: Hashable) -> Periods:
                     f"transformed variable as a column, and fit again. {BY_HAND}"
                 )
     # The reference is the formula's, and not a period whose column a library dropped as collinear.
-    matrix, omitted = _varying(matrix), ~_varying(written).any(axis=1)
+    matrix, omitted = _varying(matrix), np.count_nonzero(_varying(written), axis=1) == 0
     if not omitted.any():  # a term with no main effect has every level's column, whatever it asks
         asked = set(NAMED_REFERENCE.findall(" ".join(design.codes(time))))
         omitted = np.array([bool({str(level), label_text(level)} & asked) for level in levels])
