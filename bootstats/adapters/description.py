@@ -34,6 +34,7 @@ class Description:
     notes: tuple[str, ...] = ()
     # Fixed effects that have no coefficients, and how many levels each has.
     absorbed: Mapping[str, int] = field(default_factory=dict)
+    drops_collinear: bool = False  # whether the library leaves out such columns by itself
 
     @cached_property
     def fixed_effects(self) -> list[FixedEffect]:
@@ -88,17 +89,18 @@ class FullDescription(Description):
 
     @cached_property
     def confounded(self) -> set[Hashable]:
-        """The variables that act through absorbed effects too, so that no scenario can set them."""
+        """The variables that act through absorbed effects or other columns, and cannot be set."""
         named = {part for name in self.absorbed for part in (name, *name.split("^"))}
-        return named | self.design.pruned() if named else set()
+        return {*named, *(self.design.pruned() if self.drops_collinear else ())}
 
     def require_settable(self, *names: Hashable) -> None:
         for name in names:
             if name in self.confounded:
+                holders = "The other regressors" + " or absorbed effects" * bool(self.absorbed)
                 raise ValueError(
-                    f"The absorbed effects hold some of the effect of {name!r}, so it cannot be "
-                    f"set. Leave it out and compare its groups with by={name!r}, or fit without "
-                    "the effects that absorb it."
+                    f"{holders} hold some of the effect of {name!r}, so it cannot be set. Leave it "
+                    f"out and compare its groups with by={name!r}, or fit without the terms that "
+                    "it is collinear with."
                 )
 
     @property

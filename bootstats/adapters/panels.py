@@ -109,6 +109,7 @@ def describe(fit: Estimated, cluster: Any, strata: Any) -> Description:
         outcome=fit.outcome,
         notes=sample.notes + model.notes(),
         absorbed={factor.name: factor.count for factor in sample.factors},
+        drops_collinear=True,
         build=build,
         design=design,
         estimator=OtherEstimator(object, sample.endog, measures=measures),

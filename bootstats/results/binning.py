@@ -56,6 +56,12 @@ class BinTerms:
         names = [f"{term} in bin {j + 1}" for j in range(len(self.medians)) for term in terms]
         return np.array(names)[self.used].tolist()
 
+    @property
+    def of_variable(self) -> Array:
+        """Which columns hold the variable, and not the moderator alone."""
+        effects = 1 if self.levels is None else len(self.levels) - 1
+        return np.tile(np.arange(1 + effects) > 0, 2 * len(self.medians))[self.used]
+
     def beyond(self, design: Design) -> "BinTerms":
         """Leave out the columns that a design has no need of."""
         frame, count = design.data, len(self.medians)
@@ -156,6 +162,9 @@ def binned(source: Sample, variable: Hashable, moderator: Hashable, bins: int) -
     quantity = wider.quantity(lambda _, run: Linear.of(run, rows))
     labels = Labels.named([f"{name} = 0" for name in names])
     extra = Findings(quantity, wider, labels, "Bin terms", no_effect=0.0)
+    if model.null.size:  # fixed effects may hold a bin's level, and its slope in the moderator
+        known = Estimates(extra).params.notna().to_numpy()
+        extra = extra.take(np.flatnonzero(known | np.resize(terms.of_variable, len(known))))
     at_medians = replace(at_medians, notes=(note, *at_medians.notes))
     return BinnedEffects(at_medians, Estimates(line), extra, variable)
 

@@ -39,7 +39,11 @@ def assert_same(ours, theirs):
 def test_an_absorbed_variable_moderates_a_linear_effect(variable):
     both = absorbed(f"{variable} * age"), with_dummies(f"{variable} * age")
     assert_same(*(each.marginal_effect(variable, at={"age": [-0.3, 0.4]}) for each in both))
-    assert_same(*(each.binning(variable, "age") for each in both))
+    bins = [each.binning(variable, "age") for each in both]
+    assert_same(*bins)
+    ours, theirs = (each.wald_test() for each in bins)
+    assert ours.df_num == theirs.df_num == 4  # the effect and its slope, in two further bins
+    assert_allclose(ours.pvalue, theirs.pvalue, equal_nan=False)
 
 
 def test_a_product_that_other_columns_make_up_for_has_its_effects():
@@ -84,3 +88,24 @@ def test_the_treatments_reference_is_no_period():
     fit = smf.ols("y ~ C(wave) + C(treat, Treatment(0)):C(wave) + x", data).fit()
     with pytest.raises(ValueError, match="Give reference="):
         bootstrap(fit, **OPTIONS).event_study("wave")
+
+
+@pytest.mark.parametrize("effects", ["", " | year"])
+def test_a_variable_that_other_regressors_make_up_is_not_taken_for_zero(effects):
+    data = DATA.assign(total=DATA.x + DATA.v, fixed=2.0)
+    boot = bootstrap(pf.feols("y ~ x + v + total + fixed" + effects, data), **OPTIONS)
+    for name in ("total", "fixed"):
+        with pytest.raises(ValueError, match="hold some of the effect"):
+            boot.marginal_effect(name)
+
+
+@pytest.mark.parametrize(("effects", "dummies"), [("", ""), (" | year", " + C(year)")])
+def test_a_factor_with_a_column_for_every_level_has_its_contrasts(effects, dummies):
+    fits = (
+        pf.feols("y ~ x + i(kind)" + effects, DATA),
+        smf.ols("y ~ x + kind" + dummies, DATA).fit(),
+    )
+    scenarios = {"kind": ["a", "c"]}
+    assert_same(
+        *(bootstrap(f, **OPTIONS).simulate(scenarios).first_difference("kind") for f in fits)
+    )

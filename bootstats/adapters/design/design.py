@@ -160,23 +160,27 @@ class Design:
     def pruned(self) -> set[Hashable]:
         """The variables of terms that lost a column, as a collinear one does in pyfixest.
 
-        A product's does not count if the other columns make up for it, as x does in x + x:g.
+        It does not count if columns of the same variables make up for it, as x does in x + x:g.
         """
-        recipe, start, found = self._recipe, 0, set[Hashable]()
-        for factors, width in recipe.spans if recipe.kept is not None else ():
-            own = {name for factor in factors for name in factor.variables}
-            lost = sorted(set(range(start, start + width)) - set(recipe.kept or ()))
-            if lost and not own <= found and (len(own) == 1 or not self._makes_up_for(lost)):
+        recipe, found = self._recipe, set[Hashable]()
+        if recipe.kept is None:
+            return found
+        owners = [
+            frozenset(name for factor in factors for name in factor.variables)
+            for factors, width in recipe.spans
+            for _ in range(width)
+        ]
+        lost = set(range(len(owners))) - set(recipe.kept)
+        written = self.as_written(self.data) if lost else self.exog
+        for own in {owners[j] for j in lost}:
+            columns = written[:, [j for j in lost if owners[j] == own]]
+            kept = written[:, [j for j in recipe.kept if owners[j] and owners[j] <= own]]
+            kept = np.column_stack([np.ones(len(kept)), kept / np.linalg.norm(kept, axis=0)])
+            left = columns - kept @ np.linalg.lstsq(kept, columns)[0]
+            alone = len(own) == 1 and kept.shape[1] == 1  # as a variable that is constant
+            if alone or (np.square(left).sum(0) > 1e-12 * np.square(columns).sum(0)).any():
                 found |= own
-            start += width
         return found
-
-    def _makes_up_for(self, lost: list[int]) -> bool:
-        columns = self.as_written(self.data)[:, lost]
-        kept = np.column_stack([np.ones(len(columns)), self.exog])
-        kept /= np.linalg.norm(kept, axis=0)
-        left = columns - kept @ np.linalg.lstsq(kept, columns)[0]
-        return bool((np.linalg.norm(left, axis=0) <= 1e-6 * np.linalg.norm(columns, axis=0)).all())
 
     def codes(self, name: Hashable) -> list[str]:
         """The formula's expressions in a variable, as they were written."""
