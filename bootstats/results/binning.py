@@ -163,7 +163,7 @@ def binned(source: Sample, variable: Hashable, moderator: Hashable, bins: int) -
     labels = Labels.named([f"{name} = 0" for name in names])
     extra = Findings(quantity, wider, labels, "Bin terms", no_effect=0.0)
     if model.null.size:  # fixed effects may hold a bin's level, and its slope in the moderator
-        known = Estimates(extra).params.notna().to_numpy()
+        known = ~np.isnan(replace(extra, announced=True).inference.estimate)
         extra = extra.take(np.flatnonzero(known | np.resize(terms.of_variable, len(known))))
     at_medians = replace(at_medians, notes=(note, *at_medians.notes))
     return BinnedEffects(at_medians, Estimates(line), extra, variable)
