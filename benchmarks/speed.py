@@ -21,9 +21,9 @@ import bootstats
 from bootstats.core.engine import stream
 from bootstats.resampling.counts import uniform_counts
 
-# Rows, dense columns and dummies. The last three were not the targets of tuning.
-SHAPES = [(150, 7, 0), (10_000, 10, 0), (200_000, 20, 0), (5000, 100, 0), (10_000, 10, 500)]
-SHAPES += [(1200, 14, 0), (40_000, 35, 0), (3000, 6, 40)]
+# Rows, dense columns and dummies. The last two were not the targets of tuning.
+SHAPES = [(150, 7, 0), (220, 6, 0), (10_000, 10, 0), (200_000, 20, 0), (4000, 90, 0)]
+SHAPES += [(10_000, 10, 500), (1200, 14, 0), (3000, 6, 40)]
 CORES = 2
 
 
@@ -135,9 +135,9 @@ def wild() -> None:
 
 def glm() -> None:
     def rows() -> Iterator[list[str]]:
-        small = [(750, 8), (10_000, 10)]
+        small = [(750, 8), (3000, 9), (10_000, 10)]
         for name, outcome, shapes in (
-            ("logit", "binary", [*small, (150, 7), (200_000, 20), (5000, 100), (2500, 14)]),
+            ("logit", "binary", [*small, (150, 7), (200_000, 20), (5000, 100), (2500, 20)]),
             ("probit", "binary", small),
             ("poisson", "count", small),
         ):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Absorbing(Scored):
     """
 
     effects: Effects
-    studentizes = False
+    influence: Any = None
 
     def absorb(self, effects: Effects, exog: Array, within: Array, linear: Array) -> None:
         """Finish a model that was set up on `within`, whose linear predictor is `linear`."""
@@ -99,9 +100,6 @@ class Absorbing(Scored):
             return plain  # no weights move such effects, and no cluster's sums see them
         own = self._leverage(ways[drawn])
         return AbsorbedRows(plain.q, plain.residuals, ways, drawn, adjust, own)
-
-    def influence(self, params: Array, weights: Array, directions: Array) -> Array:
-        raise NotImplementedError
 
 
 class AbsorbedLeastSquares(Absorbing, LeastSquares):

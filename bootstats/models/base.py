@@ -241,13 +241,12 @@ class Regression(Model, ABC):
 class Scored(Regression):
     """A model that solves score equations. So it takes any weights, and knows each unit's part."""
 
-    studentizes = True  # whether it has `influence`
-
     @abstractmethod
     def influence(self, params: Array, weights: Array, directions: Array) -> Array:
         """Each unit's influence on m directions (m x r) in b fits: b x m x units.
 
-        A cluster's is first-order. A row's is that of leaving it out, as in HC3.
+        A cluster's is first-order. A row's is that of leaving it out, as in HC3. A model that
+        has none for its replicates sets this to None, and gets no bootstrap-t.
         """
 
     def row_sandwiches(self, weights: Array) -> Array | None:

@@ -71,7 +71,7 @@ def pseudo_inverse(matrices: Array) -> Array:
 
 
 class Instrumented(Scored):
-    studentizes = False
+    influence: Any = None
     gap_cause = (
         "the regressors or the instruments are so ill-conditioned that the library's solver "
         "failed (drop collinear ones, and centre and scale large ones such as years)"
@@ -188,9 +188,6 @@ class Instrumented(Scored):
 
     def jackknife(self, units: slice) -> Array:
         return self.along_scores(super().jackknife(units))
-
-    def influence(self, params: Array, weights: Array, directions: Array) -> Array:
-        raise NotImplementedError
 
     @property
     def _scale(self) -> float:

@@ -23,7 +23,7 @@ class Case(Scheme):
         if model.units.design is not model.units:  # the other intervals see the fit's units alone
             return sampler, VarianceRule(**rule)
         rule["intervals"] += ("bca",)
-        if not (isinstance(model, Scored) and model.studentizes):
+        if not isinstance(model, Scored) or model.influence is None:
             return sampler, VarianceRule(**rule)
         rule["intervals"] += STUDENTIZED
         return sampler, Sandwich(model=model, resampler=counts, **rule)
