@@ -140,7 +140,7 @@ def timings(rows: int, columns: int) -> Iterator[tuple[str, float]]:
             method="bfgs", disp=0
         ),
         "QuantReg, 999 draws": smf.quantreg(formula(frame), frame).fit(),
-        "RLM, 999 refits": smf.rlm(formula(frame), frame).fit(),
+        "RLM, 999 draws": smf.rlm(formula(frame), frame).fit(),
     }
     for name, fit in others.items():
         yield name, seconds(lambda: bootstats.bootstrap(fit).conf_int())

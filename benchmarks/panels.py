@@ -71,7 +71,8 @@ def cases() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    header = ["rows", "effects", "bootstats", "pyfixest's own fit", "extra peak memory"]
-    table("From the fit to the printed wild summary, 50 clusters", header, wilds())
+    # The small job comes first, since the peers' loops can be slower after the large one.
     header = ["effects", "the faster library's refits", "drawing units", "drawing rows"]
     table("Case resampling with two-way effects, 10,000 rows", header, cases())
+    header = ["rows", "effects", "bootstats", "pyfixest's own fit", "extra peak memory"]
+    table("From the fit to the printed wild summary, 50 clusters", header, wilds())

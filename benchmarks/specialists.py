@@ -62,9 +62,12 @@ def jobs() -> Iterator[Job]:
             f"wild by rows, summary, 20,000 x {columns}, 999 draws",
             partial(summary, fit, "wild", 999),
         )
-    frame = problem(5000, 3, dummies=249, clusters=250)
-    fit = smf.ols(formula(frame) + " + C(cluster)", frame).fit()
-    yield "wild summary, two factors of 250 levels", partial(summary, fit, cluster="cluster")
+    frame = problem(5000, 3, dummies=249).assign(g=np.arange(5000) % 250)
+    fit = smf.ols(formula(frame) + " + C(g)", frame).fit()
+    yield (
+        "wild summary, two factors of 250 levels, 50 clusters",
+        partial(summary, fit, cluster="cluster"),
+    )
 
     frame, rng = problem(10_000, 10), np.random.default_rng(0)
     frame["grade"] = np.digitize(frame.y, [-1, 0, 1])

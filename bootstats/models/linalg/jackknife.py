@@ -52,7 +52,7 @@ class Jackknife:
             rows.append(turned.reshape(-1, part.shape[-1]))
             codes.append(members.repeat(turned.shape[1]))
         stacked, units = np.concatenate(rows), Groups(units.count, np.concatenate(codes))
-        return cls(stacked[:, :-1], stacked[:, -1], units, None, strata)
+        return cls(stacked[:, :-1].copy(), stacked[:, -1], units, None, strata)
 
     @cached_property
     def hat(self) -> Array:
@@ -122,7 +122,7 @@ class Jackknife:
     def _parts(self, slopes: Array) -> tuple[Array, Array, Array, Array | None]:
         """The variance that the units can show, B's diagonal, M's squared lengths and perhaps M."""
         u, (shown, *weights) = slopes @ self.q.T, self._weights
-        m = self.units.collect((u * self._factor)[:, None] * self.q.T) if self._exact else None
+        m = self._overlaps(u * self._factor) if self._exact else None
         squares = np.square(u, out=u)
         diagonal, length = (self.units.collect(squares * each) for each in weights)
         return (
@@ -131,6 +131,12 @@ class Jackknife:
             length,
             m,
         )
+
+    def _overlaps(self, g: Array) -> Array:
+        """M for m x rows weights: m x r x units."""
+        if len(g) == 1:  # as for a large design, whose rows are not worth copying to be scaled
+            return self.units.sum(self.q, g[0]).T[None]
+        return self.units.collect(g[:, None] * self.q.T)
 
     def _sums(self, slopes: Array) -> Array | None:
         """For many single rows, two products give all the sums of those parts and their squares."""
